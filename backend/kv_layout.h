@@ -14,12 +14,17 @@ struct KvShape {
   int block_size = 0;         // A power of two from 8 to 256.
   int head_size = 0;          // 64 or 128.
   std::vector<int> kv_heads;  // [layers]
+  // The last layers are a drafter's, and have a head size of their own.
+  int draft_layers = 0;
+  int draft_head_size = 0;
 
   int num_layers() const { return static_cast<int>(kv_heads.size()); }
+  int target_layers() const { return num_layers() - draft_layers; }
+  int HeadSize(int layer) const { return layer < target_layers() ? head_size : draft_head_size; }
 
   // The bytes of one block: in one layer, in a run of layers, and in all of them.
   size_t LayerBytes(int layer) const {
-    return size_t{4} * block_size * head_size * kv_heads[layer];
+    return size_t{4} * block_size * HeadSize(layer) * kv_heads[layer];
   }
   size_t RunBytes(int first_layer, int count) const;
   size_t BlockBytes() const { return RunBytes(0, num_layers()); }

@@ -4,6 +4,14 @@ package(default_visibility = ["//visibility:public"])
 
 baton_library(name = "bf16")
 
+baton_library(
+    name = "block_hash",
+    deps = [
+        ":types",
+        "@env//:crypto",
+    ],
+)
+
 baton_library(name = "clock")
 
 baton_library(name = "overloaded")

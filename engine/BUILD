@@ -33,8 +33,8 @@ baton_library(
 baton_library(
     name = "block_pool",
     deps = [
+        "//base:block_hash",
         "//base:types",
-        "@env//:crypto",
     ],
 )
 

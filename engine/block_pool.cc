@@ -1,22 +1,8 @@
 #include "engine/block_pool.h"
 
-#include <openssl/sha.h>
-
-#include <cstring>
 #include <ranges>
 
-#include "absl/container/inlined_vector.h"
-
 namespace baton {
-
-BlockHash HashBlock(const BlockHash& parent, std::span<const TokenId> tokens) {
-  absl::InlinedVector<uint8_t, 256> input(parent.size() + tokens.size_bytes());
-  std::memcpy(input.data(), parent.data(), parent.size());
-  std::memcpy(input.data() + parent.size(), tokens.data(), tokens.size_bytes());
-  BlockHash hash;
-  SHA256(input.data(), input.size(), hash.data());
-  return hash;
-}
 
 BlockLease::~BlockLease() {
   // Last block first, so that a prefix is evicted from its end and what is left can still be hit.

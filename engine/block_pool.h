@@ -1,24 +1,16 @@
 // Which KV blocks are free, cached or held. It deals in ids and knows no memory. Not thread-safe.
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <list>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/block_hash.h"
 #include "base/types.h"
 
 namespace baton {
-
-// Names a block's tokens and all the tokens before them. It is SHA-256, so that no client can make
-// two prefixes collide and read another's KV.
-using BlockHash = std::array<uint8_t, 32>;
-
-// `parent` is the previous block's hash, or all zeros for the first block.
-BlockHash HashBlock(const BlockHash& parent, std::span<const TokenId> tokens);
 
 class BlockPool;
 
