@@ -64,8 +64,8 @@ void ShareGpus(const Machine& machine, const PlacementRequest& request,
 
 }  // namespace
 
-Placement PlaceNodes(const Machine& machine, const PlacementRequest& request) {
-  Placement placement;
+PlacedNodes PlaceNodes(const Machine& machine, const PlacementRequest& request) {
+  PlacedNodes placement;
   if (!request.prefill_replicas && !request.decode_replicas) {
     placement.why_colocated = WhyTwoNodesDoNotFit(machine, request);
   }

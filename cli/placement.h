@@ -37,12 +37,12 @@ struct PlacedNode {
   Environment environment;
 };
 
-struct Placement {
+struct PlacedNodes {
   std::vector<PlacedNode> nodes;  // Prefill nodes first.
   std::string why_colocated;      // Empty unless the planner chose that itself.
 };
 
-Placement PlaceNodes(const Machine& machine, const PlacementRequest& request);
+PlacedNodes PlaceNodes(const Machine& machine, const PlacementRequest& request);
 
 // Lets NCCL join processes that share a GPU, which it refuses to do within one host: each process
 // poses as a host of its own, and they talk over loopback sockets.

@@ -22,7 +22,7 @@ Machine Gpus(int count) {
 }
 
 // Each node as its name, flags and environment.
-std::vector<std::string> Lines(const Placement& placement) {
+std::vector<std::string> Lines(const PlacedNodes& placement) {
   std::vector<std::string> lines;
   for (const PlacedNode& node : placement.nodes) {
     lines.push_back(absl::StrCat(node.name, " ", absl::StrJoin(node.flags, " ")));
@@ -72,7 +72,7 @@ TEST(Placement, PosesAsSeparateHostsOnlyForNcclOnASharedGpu) {
 
 TEST(Placement, RunsColocatedIfTwoCopiesDoNotFitTheGpu) {
   const PlacementRequest request{.gpu_memory_utilization = 0.9, .weight_bytes = 40 * kGiB};
-  const Placement placement = PlaceNodes(Gpus(1), request);
+  const PlacedNodes placement = PlaceNodes(Gpus(1), request);
   EXPECT_THAT(Lines(placement),
               ElementsAre(HasSubstr("decode-0 --device=cuda --gpu-memory-utilization=0.9")));
   EXPECT_THAT(placement.why_colocated, AllOf(HasSubstr("40.0 GiB"), HasSubstr("72.0 GiB")));
@@ -90,7 +90,7 @@ TEST(Placement, SetsMemoryAsideOnlyWhereNcclMayRun) {
 }
 
 TEST(Placement, RunsColocatedIfTwoCopiesDoNotFitTheHost) {
-  const Placement placement = PlaceNodes(Cpu(4), {.weight_bytes = 8 * kGiB});
+  const PlacedNodes placement = PlaceNodes(Cpu(4), {.weight_bytes = 8 * kGiB});
   EXPECT_THAT(Lines(placement), ElementsAre("decode-0 --device=cpu --threads=4"));
   EXPECT_THAT(placement.why_colocated, HasSubstr("16.0 GiB of free memory"));
   EXPECT_THAT(PlaceNodes(Cpu(4), {.weight_bytes = 7 * kGiB}).nodes, SizeIs(2));
@@ -100,7 +100,7 @@ TEST(Placement, ObeysEitherReplicaFlagWhateverFits) {
   for (PlacementRequest request :
        {PlacementRequest{.prefill_replicas = 1}, {.decode_replicas = 1}}) {
     request.weight_bytes = 8 * kGiB;
-    const Placement placement = PlaceNodes(Cpu(4), request);
+    const PlacedNodes placement = PlaceNodes(Cpu(4), request);
     EXPECT_THAT(placement.nodes, SizeIs(2));
     EXPECT_EQ(placement.why_colocated, "");
   }

@@ -55,7 +55,7 @@ std::string SpeculativeConfigOf(const ServeOptions& options, NodeRole role) {
 }
 
 // Refuses what it can before the download, and leaves the whole model in the cache.
-absl::StatusOr<Placement> Prepare(const ServeOptions& options) {
+absl::StatusOr<PlacedNodes> Prepare(const ServeOptions& options) {
   const NodeOptions& node = options.node.options;
   for (const NodeRole role : {NodeRole::kPrefill, NodeRole::kDecode}) {
     RETURN_IF_ERROR(ParseSpeculativeConfig(SpeculativeConfigOf(options, role)).status());
@@ -144,7 +144,7 @@ absl::Status RunServe(const ServeOptions& options) {
   const RouterOptions& front = options.router;
   Server router{"router"};
   ASSIGN_OR_RETURN(router.ports, ServerPorts::Reserve(front.host, front.port, front.grpc_port));
-  ASSIGN_OR_RETURN(const Placement placement, Prepare(options));
+  ASSIGN_OR_RETURN(const PlacedNodes placement, Prepare(options));
   if (!placement.why_colocated.empty()) {
     LOG(WARNING) << "running colocated, with no prefill node: " << placement.why_colocated
                  << ". --prefill-replicas 1 overrides this.";
