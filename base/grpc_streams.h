@@ -6,6 +6,7 @@
 #pragma once
 
 #include <grpcpp/client_context.h>
+#include <grpcpp/server_context.h>
 #include <grpcpp/support/client_callback.h>
 #include <grpcpp/support/server_callback.h>
 
@@ -97,53 +98,100 @@ class ServerStreams {
     std::function<void(StreamId, In)> on_message;
     // The stream's last event, unless Finish() came first: the client cancelled or is gone.
     std::function<void(StreamId)> on_end;
+    // These two may be empty. They come first and last for every stream, even after Finish().
+    // `peer` names the connection.
+    std::function<void(StreamId, std::string peer)> on_open;
+    std::function<void(StreamId)> on_closed;
   };
 
   ServerStreams(EventLoop& loop, Handlers handlers) : loop_(loop), handlers_(std::move(handlers)) {}
 
-  // What the service's method returns. Thread-safe.
-  grpc::ServerBidiReactor<In, Out>* Accept() {
-    auto call = std::make_shared<Call>(*this, next_id_++);
-    loop_.Post([this, call] { calls_.emplace(call->id, call); });
+  // What the service's method returns. on_open and Cut() need the context. Thread-safe.
+  grpc::ServerBidiReactor<In, Out>* Accept(grpc::CallbackServerContext* context = nullptr) {
+    auto call = std::make_shared<Call>(*this, next_id_++, context);
+    loop_.Post([this, call, peer = context == nullptr ? "" : context->peer()]() mutable {
+      calls_.emplace(call->id, call);
+      if (handlers_.on_open) handlers_.on_open(call->id, std::move(peer));
+    });
     call->self = call;
     call->StartRead(&call->incoming);
     return call.get();
   }
 
   void Write(StreamId id, Out message) {
-    if (auto it = calls_.find(id); it != calls_.end()) it->second->Write(std::move(message));
+    if (Call* call = Find(id)) call->Write(std::move(message));
   }
 
-  // Ends the stream after the messages written so far. No handler runs for it again.
+  // Ends the stream after the messages written so far. Only on_closed runs for it again.
   void Finish(StreamId id, absl::Status status) {
-    if (auto node = calls_.extract(id)) node.mapped()->Close(std::move(status));
+    Call* call = Find(id);
+    if (call == nullptr) return;
+    call->finished = true;
+    call->Close(std::move(status));
+  }
+
+  // Finish() for a client that may not be reading: if anything is unsent, or the stream was
+  // finished before, it is cancelled.
+  void Cut(StreamId id, absl::Status status) {
+    Call* call = Find(id);
+    if (call == nullptr) return;
+    if (call->finished || call->queued() > 0) call->Cancel();
+    Finish(id, std::move(status));
+  }
+
+  // The messages that gRPC has yet to take.
+  size_t Unsent(StreamId id) const {
+    const Call* call = Find(id);
+    return call == nullptr ? 0 : call->queued();
   }
 
  private:
   struct Call final : QueuedWriter<grpc::ServerBidiReactor<In, Out>, Out> {
-    Call(ServerStreams& streams, StreamId stream) : owner(streams), id(stream) {}
+    Call(ServerStreams& streams, StreamId stream, grpc::CallbackServerContext* server_context)
+        : owner(streams), id(stream), context(server_context) {}
+
+    void Cancel() {
+      const std::scoped_lock lock(context_mutex);
+      if (context != nullptr) context->TryCancel();
+    }
 
     void OnReadDone(bool ok) override {
       if (!ok) return;
       owner.loop_.Post([&owner = owner, id = id, message = std::move(incoming)]() mutable {
-        if (owner.calls_.contains(id)) owner.handlers_.on_message(id, std::move(message));
+        const Call* call = owner.Find(id);
+        if (call != nullptr && !call->finished) owner.handlers_.on_message(id, std::move(message));
       });
       this->StartRead(&incoming);
     }
     void OnCancel() override { this->Close(absl::CancelledError()); }
     void End(const absl::Status& status) override { this->Finish(ToGrpc(status)); }
     void OnDone() override {
-      owner.loop_.Post([&owner = owner, id = id] {
-        if (owner.calls_.erase(id)) owner.handlers_.on_end(id);
-      });
+      {
+        const std::scoped_lock lock(context_mutex);
+        context = nullptr;
+      }
+      owner.loop_.Post([&owner = owner, id = id] { owner.Forget(id); });
       const auto last = std::move(self);
     }
 
     ServerStreams& owner;
     const StreamId id;
     In incoming;
-    std::shared_ptr<Call> self;  // gRPC's share, until OnDone().
+    bool finished = false;  // Touched by the loop's thread alone.
+    std::mutex context_mutex;
+    grpc::CallbackServerContext* context;  // gRPC frees it after OnDone().
+    std::shared_ptr<Call> self;            // gRPC's share, until OnDone().
   };
+
+  Call* Find(StreamId id) const {
+    const auto it = calls_.find(id);
+    return it == calls_.end() ? nullptr : it->second.get();
+  }
+
+  void Forget(StreamId id) {
+    if (!calls_.extract(id).mapped()->finished) handlers_.on_end(id);
+    if (handlers_.on_closed) handlers_.on_closed(id);
+  }
 
   EventLoop& loop_;
   const Handlers handlers_;

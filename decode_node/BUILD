@@ -16,14 +16,20 @@ baton_library(
 )
 
 baton_library(
+    name = "prefill_backoff",
+    deps = ["//base:clock"],
+)
+
+baton_library(
     name = "decode_role",
     deps = [
+        ":prefill_backoff",
         ":request_record",
         "//base:clock",
         "//base:stream_id",
         "//kvtransfer:transfer",
         "//node:job",
-        "//node:role_context",
+        "//node:role",
     ],
 )
 
@@ -33,6 +39,14 @@ baton_test(
         ":decode_role",
         ":speculative_config",
         "//node:role_testing",
+    ],
+)
+
+baton_test(
+    name = "decode_node_test",
+    deps = [
+        ":decode_role",
+        "//node:node_testing",
     ],
 )
 

@@ -1,9 +1,17 @@
 #include "decode_node/decode_role.h"
 
+#include <algorithm>
+
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 
 namespace baton {
+namespace {
+
+// The share of the latest handoff in the running mean.
+constexpr double kLatestShare = 0.125;
+
+}  // namespace
 
 DecodeRole::DecodeRole(RoleContext node) : node_(std::move(node)), series_(node_.registry) {}
 
@@ -22,11 +30,34 @@ void DecodeRole::OnHangUp(StreamId id) {
   if (requests_.contains(id)) End(id, absl::CancelledError());
 }
 
-void DecodeRole::OnLinked(StreamId id, LinkEpoch link) {
-  const Request* request = FindLiveHandoff(id);
+int DecodeRole::EndAll(const absl::Status& status) {
+  const int count = static_cast<int>(requests_.size());
+  while (!requests_.empty()) End(requests_.begin()->first, status);
+  return count;
+}
+
+void DecodeRole::OnWatch(const wire::WatchRequest& request) {
+  for (const std::string& address : request.prefill_addresses()) {
+    node_.scheduler.FavourStreams();
+    actions_.emplace_back(MeetPrefill{address});
+  }
+}
+
+void DecodeRole::Describe(wire::NodeStatus& status, Deadline now) const {
+  status.mutable_costs()->set_handoff_seconds(handoff_seconds_.value_or(0));
+  for (std::string& address : backoff_.Unreachable(now)) {
+    status.add_unreachable_prefill(std::move(address));
+  }
+}
+
+void DecodeRole::OnLinked(StreamId id, LinkEpoch link, Instant now) {
+  Request* request = FindLiveHandoff(id);
   if (request == nullptr) return;
+  request->handoff->linked = true;
+  backoff_.OnLinked(request->start.prefill_address(), now.steady);
   wire::PrefillRequest message;
-  *message.mutable_job() = request->start.job();
+  wire::Job& job = *message.mutable_job() = request->start.job();
+  job.set_age_seconds(job.age_seconds() + SecondsBetween(request->received, now));
   message.set_link_epoch(link);
   message.set_transfer_id(id);
   message.set_first_block(request->handoff->first_block);
@@ -43,6 +74,8 @@ void DecodeRole::OnPrefillReply(StreamId id, const wire::PrefillReply& reply, In
   }
   request->handoff->has_token = true;
   request->handoff->deadline = now.steady + kRemainderTimeout;
+  request->handoff->prefill_seconds =
+      reply.metrics().queue_seconds() + reply.metrics().compute_seconds();
   request->record.StampFirstToken(reply.metrics(), now);
   node_.scheduler.Append(id, *sample);
   AdvanceHandoff(id, *request, now);
@@ -51,6 +84,7 @@ void DecodeRole::OnPrefillReply(StreamId id, const wire::PrefillReply& reply, In
 void DecodeRole::OnPrefillEnd(StreamId id, const absl::Status& status, Instant now) {
   Request* request = FindLiveHandoff(id);
   if (request == nullptr || (status.ok() && request->handoff->has_token)) return;
+  JudgePeer(*request, status, now);
   const std::string_view cause = status.ok() ? "it sent no token" : status.message();
   FailHandoff(id, *request, absl::StrCat("the prefill call failed: ", cause), now);
 }
@@ -62,6 +96,7 @@ void DecodeRole::OnKvDone(StreamId id, const TransferResult& result, Instant now
   if (it == requests_.end() || !it->second.handoff) return;
   Request& request = it->second;
   if (!result.status.ok()) {
+    JudgePeer(request, result.status, now);
     return FailHandoff(id, request, absl::StrCat("the transfer failed: ", result.status.message()),
                        now);
   }
@@ -82,17 +117,24 @@ void DecodeRole::OnEngineEvent(const EngineEvent& event, Instant now) {
 void DecodeRole::OnTick(Instant now) {
   for (auto& [id, request] : requests_) {
     if (request.handoff && now.steady >= request.handoff->deadline) {
-      FailHandoff(id, request, "the prefill node did not deliver in time", now);
+      const absl::Status late =
+          absl::DeadlineExceededError("the prefill node did not deliver in time");
+      JudgePeer(request, late, now);
+      FailHandoff(id, request, std::string(late.message()), now);
     }
   }
+  backoff_.Prune(now.steady);
+  series_.unreachable_prefill.Set(backoff_.Unreachable(now.steady).size());
 }
 
 void DecodeRole::Start(StreamId id, wire::DecodeRequest::Start start, Instant now) {
   const bool wants_handoff = !start.prefill_address().empty();
-  absl::Status added = AddJob(node_.scheduler, id, start.job(), node_.vocab_size,
-                              wants_handoff ? KvFlow::kIncoming : KvFlow::kLocal);
+  absl::Status added = node_.intake.Add(
+      id, start.job(), wants_handoff ? KvFlow::kIncoming : KvFlow::kLocal, now.steady);
   if (!added.ok()) return End(id, std::move(added));
+  if (wants_handoff) node_.scheduler.FavourStreams();
   requests_.emplace(id, Request{.start = std::move(start),
+                                .received = now,
                                 .record = {node_.node_name, now, node_.metrics, series_},
                                 .wants_handoff = wants_handoff});
 }
@@ -100,8 +142,15 @@ void DecodeRole::Start(StreamId id, wire::DecodeRequest::Start start, Instant no
 void DecodeRole::Handle(const Admitted& event, Request& request, Instant now) {
   request.record.StampAdmitted(event.cached_tokens, now);
   if (!std::exchange(request.wants_handoff, false)) return;
+  if (const std::string& address = request.start.prefill_address();
+      !backoff_.TryBegin(address, now.steady)) {
+    node_.scheduler.Activate(event.id, 0);
+    request.record.StampFallback(absl::StrCat("the prefill node ", address, " was out of reach"));
+    return;
+  }
   const int first_block = event.blocks->num_cached();
-  request.handoff = Handoff{.first_block = first_block, .deadline = now.steady + kPrefillTimeout};
+  request.handoff =
+      Handoff{.first_block = first_block, .deadline = now.steady + kPrefillTimeout, .began = now};
   transfers_.emplace(event.id, event.blocks);
   node_.metrics.transferring_requests.Set(transfers_.size());
   const std::vector<BlockId>& blocks = event.blocks->blocks();
@@ -151,6 +200,24 @@ void DecodeRole::FailHandoff(StreamId id, Request& request, std::string reason, 
   AdvanceHandoff(id, request, now);
 }
 
+// A node that is full or draining has answered, and the routers hear of that from the node itself.
+void DecodeRole::JudgePeer(const Request& request, const absl::Status& error, Instant now) {
+  const Handoff& handoff = *request.handoff;
+  if (!handoff.failure.empty()) return;
+  if (!handoff.linked || absl::IsUnavailable(error) || absl::IsDeadlineExceeded(error)) {
+    backoff_.OnUnreachable(request.start.prefill_address(), now.steady);
+  }
+}
+
+void DecodeRole::ObserveCompletion(const Request& request, Instant now) {
+  backoff_.OnCompleted(request.start.prefill_address());
+  const double whole = SecondsBetween(request.handoff->began, now);
+  // In this order, a peer's NaN or negative time does no harm.
+  const double seconds = std::min(whole, std::max(0.0, whole - request.handoff->prefill_seconds));
+  const double mean = handoff_seconds_.value_or(seconds);
+  handoff_seconds_ = mean + kLatestShare * (seconds - mean);
+}
+
 void DecodeRole::AdvanceHandoff(StreamId id, Request& request, Instant now) {
   const Handoff& handoff = *request.handoff;
   const bool complete = handoff.has_kv && handoff.has_token;
@@ -159,6 +226,7 @@ void DecodeRole::AdvanceHandoff(StreamId id, Request& request, Instant now) {
   if (complete) {
     node_.scheduler.Activate(id, length);
     request.record.StampDecoderStart(now);
+    ObserveCompletion(request, now);
   } else {
     // Without the token, the last row is computed again for its logits.
     node_.scheduler.Activate(id, handoff.has_kv ? length - 1 : 0);

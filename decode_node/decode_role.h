@@ -18,14 +18,15 @@
 #include "absl/status/status.h"
 #include "base/clock.h"
 #include "base/stream_id.h"
+#include "decode_node/prefill_backoff.h"
 #include "decode_node/request_record.h"
 #include "kvtransfer/transfer.h"
 #include "node/job.h"
-#include "node/role_context.h"
+#include "node/role.h"
 
 namespace baton {
 
-class DecodeRole {
+class DecodeRole final : public Role {
  public:
   // A dead or silent prefill node breaks its link within seconds. These bound the wait for one that
   // is alive and does not deliver: for anything at all, and for the KV or the token after the
@@ -55,21 +56,29 @@ class DecodeRole {
   struct CancelHandoff {
     StreamId id;
   };
-  using Action = std::variant<Reply, EndStream, CallPrefill, ExpectKv, CancelHandoff>;
+  // Has a link ready before a request needs it.
+  struct MeetPrefill {
+    std::string address;
+  };
+  using Action = std::variant<Reply, EndStream, CallPrefill, ExpectKv, CancelHandoff, MeetPrefill>;
 
   explicit DecodeRole(RoleContext node);
 
   // From the router.
   void OnRequest(StreamId id, wire::DecodeRequest message, Instant now);
-  void OnHangUp(StreamId id);
   // From the prefill node and the link to it.
-  void OnLinked(StreamId id, LinkEpoch link);
+  void OnLinked(StreamId id, LinkEpoch link, Instant now);
   void OnPrefillReply(StreamId id, const wire::PrefillReply& reply, Instant now);
   void OnPrefillEnd(StreamId id, const absl::Status& status, Instant now);
   void OnKvDone(StreamId id, const TransferResult& result, Instant now);
 
-  void OnEngineEvent(const EngineEvent& event, Instant now);
-  void OnTick(Instant now);
+  void OnEngineEvent(const EngineEvent& event, Instant now) override;
+  bool Serves(StreamId id) const override { return requests_.contains(id); }
+  void OnHangUp(StreamId id) override;
+  int EndAll(const absl::Status& status) override;
+  void OnTick(Instant now) override;
+  void OnWatch(const wire::WatchRequest& request) override;
+  void Describe(wire::NodeStatus& status, Deadline now) const override;
 
   std::vector<Action> TakeActions() { return std::exchange(actions_, {}); }
 
@@ -78,6 +87,9 @@ class DecodeRole {
   struct Handoff {
     int first_block = 0;
     Deadline deadline;
+    Instant began;
+    double prefill_seconds = 0;  // In the prefill node's queue and engine.
+    bool linked = false;
     bool has_token = false;
     bool has_kv = false;
     std::string failure;  // If set, only the fence is still awaited.
@@ -85,6 +97,7 @@ class DecodeRole {
 
   struct Request {
     wire::DecodeRequest::Start start;
+    Instant received;
     RequestRecord record;
     bool wants_handoff;
     std::optional<Handoff> handoff;
@@ -100,6 +113,9 @@ class DecodeRole {
   // Null unless the request is in a handoff that has not failed.
   Request* FindLiveHandoff(StreamId id);
   void FailHandoff(StreamId id, Request& request, std::string reason, Instant now);
+  // Backs off from the prefill node if `error` shows that it is out of reach.
+  void JudgePeer(const Request& request, const absl::Status& error, Instant now);
+  void ObserveCompletion(const Request& request, Instant now);
   // Ends the handoff, one way or the other, if nothing more is to come.
   void AdvanceHandoff(StreamId id, Request& request, Instant now);
 
@@ -108,6 +124,8 @@ class DecodeRole {
 
   const RoleContext node_;
   DecodeSeries series_;
+  PrefillBackoff backoff_;
+  std::optional<double> handoff_seconds_;  // A running mean.
   std::map<StreamId, Request> requests_;
   // The blocks of each transfer, until its fence. That can be after the request has ended.
   absl::flat_hash_map<StreamId, BlockPin> transfers_;

@@ -29,12 +29,14 @@ struct Bench : RoleBench<DecodeRole> {
     Settle(now);
   }
 
-  // Plays the prefill node: fills the latest reservation, which has no cached prefix.
-  wire::PrefillReply Prefill(const wire::Job& job) {
-    const int length = job.prompt_size();
-    const Batch batch{.tokens = {job.prompt().begin(), job.prompt().end()},
-                      .chunks = {{0, length, 0, All<DecodeRole::ExpectKv>().back().blocks}},
-                      .samples = {{.row = length - 1, .position = length}}};
+  // Plays the prefill node: fills a reservation, by default the latest, with no cached prefix.
+  wire::PrefillReply Prefill(const wire::Job& job, std::vector<BlockId> blocks = {}) {
+    if (blocks.empty()) blocks = All<DecodeRole::ExpectKv>().back().blocks;
+    const int length = JobLength(job);
+    Batch batch{.tokens = {job.prompt().begin(), job.prompt().end()},
+                .chunks = {{0, length, 0, blocks}},
+                .samples = {{.row = length - 1, .position = length}}};
+    batch.tokens.insert(batch.tokens.end(), job.output().begin(), job.output().end());
     wire::PrefillReply reply;
     reply.mutable_token()->set_position(length);
     reply.mutable_token()->set_id(model.Run(batch)[0].token);
@@ -79,7 +81,7 @@ class DecodeRoleTest : public testing::Test, public Bench {
 
 TEST_F(DecodeRoleTest, RelaysTheFirstTokenAtOnceAndStartsWhenTheKvIsWhole) {
   Start(1, job_, "p:1", At(1));
-  role.OnLinked(1, 77);
+  role.OnLinked(1, 77, At(1));
   role.OnPrefillReply(1, Prefill(job_), At(3));
   EXPECT_FALSE(Step(At(3)));
   EXPECT_EQ(All<DecodeRole::CallPrefill>().at(0).message.link_epoch(), 77);
@@ -108,7 +110,7 @@ TEST_F(DecodeRoleTest, AsksOnlyForTheBlocksThatItLacks) {
   EXPECT_FALSE(Last().metrics().has_prefill());
   EXPECT_TRUE(Last().metrics().decode().has_start_time());
   Start(2, job_, "p:1");
-  role.OnLinked(2, 77);
+  role.OnLinked(2, 77, At(0));
   Settle();
   EXPECT_THAT(All<DecodeRole::ExpectKv>().at(0).blocks, SizeIs(1));
   EXPECT_EQ(All<DecodeRole::CallPrefill>().at(0).message.first_block(), 2);
@@ -229,6 +231,8 @@ TEST_F(DecodeRoleTest, RefusesABadJobByName) {
       {"output", [](wire::Job& j) { j.add_output(-1); }},
       {"max_tokens", [](wire::Job& j) { j.set_max_tokens(0); }},
       {"max_model_len", [](wire::Job& j) { j.set_max_tokens(2147483647); }},
+      {"id", [](wire::Job& j) { j.set_id(std::string(257, 'x')); }},
+      {"age_seconds", [](wire::Job& j) { j.set_age_seconds(NAN); }},
       {"temperature", [](wire::Job& j) { j.mutable_sampling()->set_temperature(NAN); }},
       {"top_p", [](wire::Job& j) { j.mutable_sampling()->set_top_p(0); }},
       {"logprobs", [](wire::Job& j) { j.mutable_sampling()->set_logprobs(21); }}};
@@ -242,11 +246,57 @@ TEST_F(DecodeRoleTest, RefusesABadJobByName) {
   EXPECT_TRUE(IsClean());
 }
 
-TEST_F(DecodeRoleTest, RefusesNewWorkWhenItsQueueIsFull) {
-  for (StreamId id = 0; id <= kMaxWaitingRequests; ++id) Start(id, CountingJob(1, 1), "");
-  ASSERT_THAT(All<DecodeRole::EndStream>(), SizeIs(1));
-  EXPECT_THAT(All<DecodeRole::EndStream>()[0].status,
-              IsError(absl::StatusCode::kResourceExhausted, "queue"));
+TEST_F(DecodeRoleTest, AResumedJobGoesThroughPrefillWithItsOutputAndItsAge) {
+  const std::vector<TokenId> whole = Reference(job_);
+  job_.mutable_output()->Add(whole.begin(), whole.begin() + 3);
+  job_.set_resumed(true);
+  job_.set_age_seconds(7);
+  Start(1, job_, "p:1", At(1));
+  role.OnLinked(1, 77, At(3));
+  Settle();
+  const wire::Job sent = All<DecodeRole::CallPrefill>().at(0).message.job();
+  EXPECT_TRUE(sent.resumed());
+  EXPECT_EQ(sent.age_seconds(), 9);
+  role.OnPrefillReply(1, Prefill(sent), At(4));
+  role.OnKvDone(1, kDelivered, At(4));
+  RunAll();
+  EXPECT_EQ(Tokens(1), std::vector(whole.begin() + 3, whole.end()));
+  EXPECT_TRUE(Last().metrics().has_prefill());
+}
+
+TEST_F(DecodeRoleTest, SixJobsOfOneNameThatEachNeedMostOfThePoolAllEqualTheReference) {
+  std::vector jobs(6, CountingJob(20, 30));
+  for (int id = 0; id < 6; ++id) {
+    jobs[id].set_id("same");
+    jobs[id].set_prompt(0, id);
+    Start(id, jobs[id], "p:1");
+  }
+  size_t served = 0;
+  do {
+    for (const auto all = All<DecodeRole::ExpectKv>(); served < all.size(); ++served) {
+      const DecodeRole::ExpectKv& expect = all[served];
+      role.OnPrefillReply(expect.id, Prefill(jobs[expect.id], expect.blocks), At(0));
+      role.OnKvDone(expect.id, kDelivered, At(0));
+    }
+  } while (Step() || scheduler.AwaitsOwner());
+  for (int id = 0; id < 6; ++id) EXPECT_EQ(Tokens(id), Reference(jobs[id]));
+  EXPECT_EQ(served, 6);
+  EXPECT_TRUE(IsClean());
+}
+
+TEST_F(DecodeRoleTest, AStopAtTheFirstTokenEndsTheHandoff) {
+  Start(1, job_, "p:1");
+  role.OnPrefillReply(1, Prefill(job_), At(0));
+  Settle();
+  wire::DecodeRequest stop;
+  stop.mutable_stop();
+  role.OnRequest(1, stop, At(0));
+  role.OnKvDone(1, kCancelled, At(0));
+  EXPECT_FALSE(Step());
+  EXPECT_THAT(Tokens(1), SizeIs(1));
+  EXPECT_EQ(Last().reason(), v1::FINISH_REASON_STOP);
+  EXPECT_THAT(All<DecodeRole::CancelHandoff>(), SizeIs(1));
+  EXPECT_TRUE(IsClean());
 }
 
 TEST_F(DecodeRoleTest, LaterStampsChangeNeitherThePrefillMessageNorAQueuedRecord) {

@@ -14,15 +14,16 @@
 namespace baton {
 namespace {
 
-constexpr Duration kTickPeriod = std::chrono::seconds(1);
+constexpr Duration kPrunePeriod = std::chrono::minutes(1);
+
+using Streams = ServerStreams<wire::DecodeRequest, wire::DecodeReply>;
 
 class Driver final : public DecodeServer, public wire::Decode::CallbackService {
  public:
   Driver(std::unique_ptr<Node> node, LinkOptions link)
       : node_(std::move(node)),
         role_(node_->context()),
-        streams_(node_->loop(), {.on_message = node_->Bind(role_, &DecodeRole::OnRequest),
-                                 .on_end = node_->Bind(role_, &DecodeRole::OnHangUp)}),
+        streams_(node_->loop(), node_->CallHandlers<Streams>(role_)),
         calls_(node_->loop(), {.on_message = node_->Bind(role_, &DecodeRole::OnPrefillReply),
                                .on_end = node_->Bind(role_, &DecodeRole::OnPrefillEnd)}),
         receiver_(node_->loop(), node_->kv(), std::move(link),
@@ -31,13 +32,11 @@ class Driver final : public DecodeServer, public wire::Decode::CallbackService {
 
   ~Driver() override { node_->Stop(); }
 
+  void Drain() override { node_->Drain(); }
+
   absl::Status Serve() {
-    RETURN_IF_ERROR(node_->Serve(
-        {this}, {.on_engine_event = std::bind_front(&DecodeRole::OnEngineEvent, &role_),
-                 .on_settled = [this] { PerformActions(); },
-                 .on_watch = std::bind_front(&Driver::MeetPrefillNodes, this)}));
-    node_->loop().Repeat(kTickPeriod, node_->Bind(role_, &DecodeRole::OnTick));
-    return absl::OkStatus();
+    node_->loop().Repeat(kPrunePeriod, [this] { PrunePeers(); });
+    return node_->Serve({this}, role_, streams_, [this] { PerformActions(); });
   }
 
  private:
@@ -46,15 +45,17 @@ class Driver final : public DecodeServer, public wire::Decode::CallbackService {
   struct Peer {
     LinkEpoch link = 0;
     std::unique_ptr<wire::Prefill::Stub> stub;
+    bool used = false;  // Since the last pruning.
   };
 
   grpc::ServerBidiReactor<wire::DecodeRequest, wire::DecodeReply>* Generate(
-      grpc::CallbackServerContext* /*context*/) override {
-    return streams_.Accept();
+      grpc::CallbackServerContext* context) override {
+    return streams_.Accept(context);
   }
 
-  void MeetPrefillNodes(const wire::WatchRequest& request) {
-    for (const std::string& address : request.prefill_addresses()) receiver_.Meet(address);
+  // A call that is still open keeps its channel.
+  void PrunePeers() {
+    absl::erase_if(peers_, [](auto& entry) { return !std::exchange(entry.second.used, false); });
   }
 
   void PerformActions() {
@@ -65,6 +66,7 @@ class Driver final : public DecodeServer, public wire::Decode::CallbackService {
   void Perform(DecodeRole::Reply& a) { streams_.Write(a.id, std::move(a.message)); }
   void Perform(DecodeRole::EndStream& a) { streams_.Finish(a.id, a.status); }
   void Perform(DecodeRole::ExpectKv& a) { receiver_.Expect(a.id, a.address, std::move(a.blocks)); }
+  void Perform(DecodeRole::MeetPrefill& a) { receiver_.Meet(a.address); }
   void Perform(DecodeRole::CancelHandoff& a) {
     calls_.Cancel(a.id);
     receiver_.Cancel(a.id);
@@ -74,6 +76,7 @@ class Driver final : public DecodeServer, public wire::Decode::CallbackService {
     if (peer.stub == nullptr || peer.link != a.message.link_epoch()) {
       peer = {a.message.link_epoch(), wire::Prefill::NewStub(Dial(a.address))};
     }
+    peer.used = true;
     calls_.Open(a.id,
                 [&](auto* context, auto* call) { peer.stub->async()->Compute(context, call); });
     calls_.Write(a.id, std::move(a.message));
@@ -82,7 +85,7 @@ class Driver final : public DecodeServer, public wire::Decode::CallbackService {
   const std::unique_ptr<Node> node_;
   DecodeRole role_;
   absl::flat_hash_map<std::string, Peer> peers_;
-  ServerStreams<wire::DecodeRequest, wire::DecodeReply> streams_;
+  Streams streams_;
   ClientStreams<wire::PrefillRequest, wire::PrefillReply> calls_;
   KvReceiver receiver_;
 };

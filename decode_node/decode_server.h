@@ -15,6 +15,10 @@ class DecodeServer {
   static absl::StatusOr<std::unique_ptr<DecodeServer>> Start(const NodeOptions& options,
                                                              TransportChoice transport);
 
+  // Turns unready, and returns once every request has finished or been handed back to its caller,
+  // within the drain timeout. Thread-safe.
+  virtual void Drain() = 0;
+
   // Cuts off the open requests.
   virtual ~DecodeServer() = default;
 };

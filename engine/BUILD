@@ -56,6 +56,7 @@ baton_library(
     deps = [
         ":engine_options",
         ":events",
+        "//base:clock",
         "//engine/speculative:drafter",
     ],
 )

@@ -40,6 +40,7 @@ bool BlockPool::Grow(BlockLease& lease) {
   if (free_.empty()) {
     Block& evicted = blocks_[cached_.front()];
     by_hash_.erase(*evicted.hash);
+    if (listener_) listener_(KeyOf(*evicted.hash), false);
     evicted.hash.reset();
     free_.push_back(cached_.front());
     cached_.pop_front();
@@ -52,7 +53,17 @@ bool BlockPool::Grow(BlockLease& lease) {
 
 void BlockPool::Publish(BlockId block, const BlockHash& hash) {
   // Two sequences may compute the same block at once. The second copy stays private.
-  if (by_hash_.try_emplace(hash, block).second) blocks_[block].hash = hash;
+  if (!by_hash_.try_emplace(hash, block).second) return;
+  blocks_[block].hash = hash;
+  if (listener_) listener_(KeyOf(hash), true);
+}
+
+std::vector<BlockKey> BlockPool::CachedKeys() const {
+  std::vector<BlockKey> keys;
+  for (const Block& block : blocks_) {
+    if (block.hash) keys.push_back(KeyOf(*block.hash));
+  }
+  return keys;
 }
 
 BlockPool::Counts BlockPool::counts() const {

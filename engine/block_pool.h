@@ -1,9 +1,11 @@
 // Which KV blocks are free, cached or held. It deals in ids and knows no memory. Not thread-safe.
 #pragma once
 
+#include <functional>
 #include <list>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -45,6 +47,9 @@ class BlockPool {
     int held = 0;
   };
 
+  // Hears of each block that can now be hit, or no longer can.
+  using CacheListener = std::function<void(BlockKey key, bool cached)>;
+
   explicit BlockPool(int num_blocks);
   BlockPool(const BlockPool&) = delete;
   BlockPool& operator=(const BlockPool&) = delete;
@@ -58,6 +63,10 @@ class BlockPool {
 
   // Offers a held block, now final in every layer, to later sequences.
   void Publish(BlockId block, const BlockHash& hash);
+
+  void set_cache_listener(CacheListener listener) { listener_ = std::move(listener); }
+  // Of the blocks that can be hit, held or not.
+  std::vector<BlockKey> CachedKeys() const;
 
   Counts counts() const;
   int available() const { return static_cast<int>(free_.size() + cached_.size()); }
@@ -78,6 +87,7 @@ class BlockPool {
   std::vector<BlockId> free_;
   std::list<BlockId> cached_;  // The next to be evicted comes first.
   absl::flat_hash_map<BlockHash, BlockId> by_hash_;
+  CacheListener listener_;
 };
 
 }  // namespace baton

@@ -9,6 +9,8 @@ struct EngineOptions {
   int max_num_seqs = 256;
   // 0: ModelRunner chooses by the device.
   int max_num_batched_tokens = 0;
+  // The most prompt tokens in a step that also has streams. 0: Scheduler::FavourStreams() decides.
+  int max_prompt_tokens_per_step = 0;
   // A power of two from 8 to 256.
   int block_size = 16;
   // 0: sized from the memory that is left.

@@ -11,7 +11,6 @@
 
 namespace baton {
 
-// Also the order of service: a lower id goes first and is preempted last.
 using SequenceId = uint64_t;
 
 // Keeps a sequence's blocks from being reused, even after it finishes or is preempted.

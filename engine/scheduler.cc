@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <ranges>
 #include <utility>
 
 #include "absl/log/check.h"
@@ -9,26 +10,37 @@
 namespace baton {
 
 Scheduler::Scheduler(const EngineOptions& options, std::unique_ptr<Drafter> drafter)
-    : options_(options), drafter_(std::move(drafter)), pool_(options.num_kv_blocks) {}
+    : options_(options),
+      drafter_(std::move(drafter)),
+      pool_(options.num_kv_blocks),
+      prompt_budget_(options.max_prompt_tokens_per_step > 0 ? options.max_prompt_tokens_per_step
+                                                            : options.max_num_batched_tokens) {}
 
-void Scheduler::Add(SequenceId id, SequenceSpec spec, KvFlow flow) {
+void Scheduler::Add(SequenceId id, SequenceSpec spec, KvFlow flow, Rank rank) {
   CHECK_LE(spec.max_length, options_.max_model_len);
-  waiting_.emplace(id, Slot{.sequence = Sequence(std::move(spec)), .flow = flow});
+  CHECK(ranks_.emplace(id, rank).second);
+  waiting_.emplace(Key{rank, id}, Slot{.sequence = Sequence(std::move(spec)), .flow = flow});
+  if (flow == KvFlow::kIncoming) ++waiting_reservations_;
 }
 
 void Scheduler::Abort(SequenceId id) {
-  waiting_.erase(id);
-  if (auto node = admitted_.extract(id)) DropLease(node.mapped());
+  const auto rank = ranks_.extract(id);
+  if (!rank) return;
+  const Key key{rank.mapped(), id};
+  if (const auto node = waiting_.extract(key); node && node.mapped().flow == KvFlow::kIncoming) {
+    --waiting_reservations_;
+  }
+  if (auto node = admitted_.extract(key)) DropLease(node.mapped());
   if (drafter_ != nullptr) drafter_->Forget(id);
 }
 
 void Scheduler::Append(SequenceId id, const Sample& sample) {
-  const auto it = admitted_.find(id);
+  const auto it = FindAdmitted(id);
   if (it != admitted_.end() && it->second.flow == KvFlow::kIncoming) Accept(it, sample);
 }
 
 void Scheduler::Activate(SequenceId id, int computed_tokens) {
-  const auto it = admitted_.find(id);
+  const auto it = FindAdmitted(id);
   if (it == admitted_.end() || it->second.flow != KvFlow::kIncoming) return;
   Slot& slot = it->second;
   CHECK_LT(computed_tokens, slot.sequence.length());
@@ -37,34 +49,32 @@ void Scheduler::Activate(SequenceId id, int computed_tokens) {
 }
 
 void Scheduler::Reserve() {
-  while (!waiting_.empty() && waiting_.begin()->second.flow == KvFlow::kIncoming) {
+  while (waiting_reservations_ > 0) {
     if (AdmitFirstWaiter() == admitted_.end()) break;
   }
 }
 
+void Scheduler::FavourStreams() {
+  if (options_.max_prompt_tokens_per_step > 0) return;
+  prompt_budget_ = std::max(1, options_.max_num_batched_tokens / 4);
+}
+
 StepPlan Scheduler::Plan(int draft_depth) {
   GrowLeases();
-  StepPlan plan;
+  MakeRoomForUrgent();
+  StepPlan plan{.max_rows = options_.max_num_batched_tokens};
   // Streams go first, so that a long prompt slows them and never stops them.
   AddStreams(draft_depth, plan);
-  for (const auto& [id, slot] : admitted_) {
-    if (CanRun(slot) && !slot.is_stream()) AddChunk(id, slot, {}, plan);
-  }
-  // A prompt is admitted as late as possible, when the most of its prefix has been cached.
-  while (RowsLeft(plan) > 0) {
-    const auto it = AdmitFirstWaiter();
-    if (it == admitted_.end()) break;
-    if (CanRun(it->second)) AddChunk(it->first, it->second, {}, plan);
-  }
+  AddPrompts(plan);
   return plan;
 }
 
 void Scheduler::LayerDone(const StepPlan& plan, int layer) {
   for (size_t i = 0; i < plan.entries.size(); ++i) {
-    const auto it = admitted_.find(plan.entries[i].id);
+    const auto it = FindAdmitted(plan.entries[i].id);
     if (it == admitted_.end() || it->second.flow != KvFlow::kOutgoing) continue;
     const int tokens = it->second.computed + plan.batch.chunks[i].num_rows;
-    events_.emplace_back(LayersComputed{it->first, tokens, layer + 1});
+    events_.emplace_back(LayersComputed{it->first.id, tokens, layer + 1});
   }
 }
 
@@ -73,7 +83,7 @@ void Scheduler::Commit(const StepPlan& plan, std::span<const Sample> samples) {
   for (size_t i = 0; i < plan.entries.size(); ++i) {
     const auto own = samples.first(plan.entries[i].samples);
     samples = samples.subspan(own.size());
-    const auto it = admitted_.find(plan.entries[i].id);
+    const auto it = FindAdmitted(plan.entries[i].id);
     if (it == admitted_.end()) continue;
     const Chunk& chunk = plan.batch.chunks[i];
     const auto rows = std::span(plan.batch.tokens).subspan(chunk.first_row, chunk.num_rows);
@@ -88,17 +98,48 @@ int Scheduler::num_streams() const {
                                [](const auto& entry) { return entry.second.is_stream(); });
 }
 
+Scheduler::Backlog Scheduler::backlog() const {
+  Backlog backlog;
+  for (const auto& [key, slot] : admitted_) {
+    if (slot.flow != KvFlow::kIncoming && !slot.is_stream()) backlog.tokens += slot.pending();
+  }
+  for (const auto& [key, slot] : waiting_) {
+    if (slot.flow != KvFlow::kIncoming) backlog.tokens += slot.sequence.length();
+    backlog.blocks += BlocksFor(slot);
+  }
+  return backlog;
+}
+
+bool Scheduler::AwaitsOwner() const {
+  return BlocksAreReturning() || std::ranges::any_of(admitted_, [](const auto& entry) {
+           return entry.second.flow == KvFlow::kIncoming;
+         });
+}
+
+int Scheduler::BlocksFor(const Slot& slot) const {
+  return (slot.sequence.length() + options_.block_size - 1) / options_.block_size;
+}
+
 bool Scheduler::CanRun(const Slot& slot) const {
   return slot.flow != KvFlow::kIncoming && slot.sequence.length() <= Capacity(slot);
 }
 
-int Scheduler::RowsLeft(const StepPlan& plan) const {
-  return options_.max_num_batched_tokens - static_cast<int>(plan.batch.tokens.size());
+int Scheduler::RowsLeft(const StepPlan& plan) {
+  return plan.max_rows - static_cast<int>(plan.batch.tokens.size());
+}
+
+bool Scheduler::BlocksAreReturning() const {
+  return !std::ranges::all_of(returning_, &std::weak_ptr<const BlockLease>::expired);
+}
+
+Scheduler::Slots::iterator Scheduler::FindAdmitted(SequenceId id) {
+  const auto it = ranks_.find(id);
+  return it == ranks_.end() ? admitted_.end() : admitted_.find({it->second, id});
 }
 
 Scheduler::Slots::iterator Scheduler::AdmitFirstWaiter() {
   if (waiting_.empty() || num_admitted() >= options_.max_num_seqs) return admitted_.end();
-  auto& [id, slot] = *waiting_.begin();
+  auto& [key, slot] = *waiting_.begin();
   const int length = slot.sequence.length();
   const int block_size = options_.block_size;
   // The last token is always computed: its logits are needed.
@@ -107,12 +148,13 @@ Scheduler::Slots::iterator Scheduler::AdmitFirstWaiter() {
   const auto growing = std::ranges::count_if(admitted_, [this](const auto& entry) {
     return entry.second.sequence.max_length() - 1 > Capacity(entry.second);
   });
-  std::optional<BlockLease> lease = pool_.Acquire(slot.sequence.Hashes(reusable_tokens, block_size),
-                                                  (length + block_size - 1) / block_size, growing);
+  std::optional<BlockLease> lease =
+      pool_.Acquire(slot.sequence.Hashes(reusable_tokens, block_size), BlocksFor(slot), growing);
   if (!lease) return admitted_.end();
   slot.computed = lease->num_cached() * block_size;
   slot.lease = std::make_shared<BlockLease>(*std::move(lease));
-  events_.emplace_back(Admitted{id, slot.computed, slot.lease});
+  if (slot.flow == KvFlow::kIncoming) --waiting_reservations_;
+  events_.emplace_back(Admitted{key.id, slot.computed, slot.lease});
   return admitted_.insert(waiting_.extract(waiting_.begin())).position;
 }
 
@@ -120,8 +162,7 @@ void Scheduler::GrowLeases() {
   for (auto it = admitted_.begin(); it != admitted_.end(); ++it) {
     Slot& slot = it->second;
     while (slot.flow != KvFlow::kIncoming && !CanRun(slot) && !pool_.Grow(*slot.lease)) {
-      std::erase_if(returning_, [](const auto& lease) { return lease.expired(); });
-      if (!returning_.empty()) return;
+      if (BlocksAreReturning()) return;
       const bool is_last = std::next(it) == admitted_.end();
       PreemptLast();
       if (is_last) return;
@@ -129,12 +170,34 @@ void Scheduler::GrowLeases() {
   }
 }
 
+// Only a lower priority gives way. Among equals, a recomputation would buy nothing but fairness.
+void Scheduler::MakeRoomForUrgent() {
+  while (!waiting_.empty() && CanDisplace(*waiting_.begin())) {
+    if (AdmitFirstWaiter() != admitted_.end()) continue;
+    if (BlocksAreReturning()) return;
+    PreemptLast();
+  }
+}
+
+// Whether there are less urgent sequences, and the waiter would fit without them. An outgoing one
+// never gives way: its blocks are promised to a peer, and are soon free anyway.
+bool Scheduler::CanDisplace(const Slots::value_type& waiter) const {
+  int blocks = pool_.available();
+  int others = num_admitted();
+  for (const auto& [key, slot] : std::views::reverse(admitted_)) {
+    if (key.rank.priority <= waiter.first.rank.priority || slot.flow == KvFlow::kOutgoing) break;
+    blocks += slot.lease->size();
+    --others;
+  }
+  return others < num_admitted() && blocks >= BlocksFor(waiter.second) + others;
+}
+
 void Scheduler::PreemptLast() {
   auto node = admitted_.extract(std::prev(admitted_.end()));
   Slot& slot = node.mapped();
   DropLease(slot);
   if (slot.flow == KvFlow::kIncoming) slot.flow = KvFlow::kLocal;
-  events_.emplace_back(Preempted{node.key()});
+  events_.emplace_back(Preempted{node.key().id});
   waiting_.insert(std::move(node));
 }
 
@@ -146,13 +209,35 @@ void Scheduler::DropLease(Slot& slot) {
 
 void Scheduler::AddStreams(int draft_depth, StepPlan& plan) {
   const int max_draft_rows = std::min(options_.max_draft_rows, RowsLeft(plan) - num_streams());
-  for (auto& [id, slot] : admitted_) {
+  for (auto& [key, slot] : admitted_) {
+    const SequenceId id = key.id;
     if (!CanRun(slot) || !slot.is_stream() || RowsLeft(plan) == 0) continue;
     const std::vector<TokenId> draft =
         Draft(id, slot, std::min(draft_depth, max_draft_rows - plan.draft_rows));
     AddChunk(id, slot, draft, plan);
     ++plan.streams;
     plan.draft_rows += static_cast<int>(draft.size());
+  }
+}
+
+// Goes through the admitted and the waiting together, in order. So a prompt is admitted as late as
+// possible, when the most of its prefix has been cached.
+void Scheduler::AddPrompts(StepPlan& plan) {
+  if (plan.streams > 0) plan.max_rows -= std::max(0, RowsLeft(plan) - prompt_budget_);
+  bool admitting = true;
+  auto next = admitted_.begin();
+  while (RowsLeft(plan) > 0) {
+    const bool at_end = next == admitted_.end();
+    if (admitting && !waiting_.empty() && (at_end || waiting_.begin()->first < next->first)) {
+      const auto it = AdmitFirstWaiter();
+      admitting = it != admitted_.end();
+      if (admitting && CanRun(it->second)) AddChunk(it->first.id, it->second, {}, plan);
+    } else if (at_end) {
+      return;
+    } else {
+      const auto& [key, slot] = *next++;
+      if (CanRun(slot) && !slot.is_stream()) AddChunk(key.id, slot, {}, plan);
+    }
   }
 }
 
@@ -195,7 +280,7 @@ void Scheduler::Verify(Slots::iterator it, std::span<const TokenId> draft,
   const int accepted =
       std::ranges::mismatch(draft, samples, {}, {}, &Sample::token).in1 - draft.begin();
   if (!draft.empty())
-    events_.emplace_back(Verified{it->first, static_cast<int>(draft.size()), accepted});
+    events_.emplace_back(Verified{it->first.id, static_cast<int>(draft.size()), accepted});
   for (int i = 0; Accept(it, samples[i]) && i < accepted; ++i) {
     MarkComputed(it->second, it->second.computed + 1);
   }
@@ -215,8 +300,8 @@ bool Scheduler::Accept(Slots::iterator it, const Sample& sample) {
   Sequence& sequence = it->second.sequence;
   const int position = sequence.length();
   const Finish finish = sequence.Append(sample.token);
-  events_.emplace_back(Produced{it->first, position, sample, finish});
-  if (finish != Finish::kNone) Abort(it->first);
+  events_.emplace_back(Produced{it->first.id, position, sample, finish});
+  if (finish != Finish::kNone) Abort(it->first.id);
   return finish == Finish::kNone;
 }
 

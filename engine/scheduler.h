@@ -4,12 +4,15 @@
 // A step is Plan(), then the runner, then Commit(). Every other method may be called in between.
 #pragma once
 
+#include <compare>
 #include <map>
 #include <memory>
 #include <span>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "backend/batch.h"
+#include "base/clock.h"
 #include "engine/block_pool.h"
 #include "engine/engine_options.h"
 #include "engine/events.h"
@@ -24,6 +27,16 @@ enum class KvFlow : uint8_t {
   kOutgoing,  // The owner hears LayersComputed.
 };
 
+// The order of service: a lower rank gets blocks and rows first, and is preempted last. Ties go to
+// the lower id.
+struct Rank {
+  int priority = 0;
+  bool is_new = true;  // False if it was resumed.
+  Deadline arrival;    // At its router, on this process's clock.
+
+  auto operator<=>(const Rank&) const = default;
+};
+
 struct StepPlan {
   struct Entry {
     SequenceId id;
@@ -35,16 +48,22 @@ struct StepPlan {
   std::vector<Entry> entries;  // One for each of the batch's chunks.
   int streams = 0;             // Chunks of one new token and its draft.
   int draft_rows = 0;
+  int max_rows = 0;
   bool reports_layers = false;
 };
 
 class Scheduler {
  public:
+  struct Backlog {
+    int64_t tokens = 0;  // Prompt tokens still to be computed here.
+    int64_t blocks = 0;  // What the waiting sequences need, if none of it is cached.
+  };
+
   // `options` are resolved, as ModelRunner gives them.
   explicit Scheduler(const EngineOptions& options, std::unique_ptr<Drafter> drafter = nullptr);
 
   // The id is new, and spec.max_length is at most max_model_len.
-  void Add(SequenceId id, SequenceSpec spec, KvFlow flow);
+  void Add(SequenceId id, SequenceSpec spec, KvFlow flow, Rank rank = {});
 
   // These three do nothing for a sequence that has ended.
   void Abort(SequenceId id);
@@ -54,9 +73,13 @@ class Scheduler {
   // `computed_tokens` tokens, which are fewer than all.
   void Activate(SequenceId id, int computed_tokens);
 
-  // Admits the reservations at the head of the queue. They need no step, so they need not wait for
-  // one.
+  // Admits waiters, in order, as far as the last reservation. Reservations need no step, so they
+  // need not wait for one.
   void Reserve();
+
+  // For a node whose prompts are meant to be computed elsewhere. Unless the options give a budget,
+  // prompts from now on get a quarter of any step that has streams.
+  void FavourStreams();
 
   // The plan is empty if nothing can run. A depth above 0 needs a drafter.
   StepPlan Plan(int draft_depth = 0);
@@ -67,6 +90,11 @@ class Scheduler {
 
   const EngineOptions& options() const { return options_; }
   BlockPool::Counts blocks() const { return pool_.counts(); }
+  BlockPool& pool() { return pool_; }
+  bool Contains(SequenceId id) const { return ranks_.contains(id); }
+  Backlog backlog() const;
+  // An empty plan is then no fault: a reservation awaits its KV, or blocks await their pins.
+  bool AwaitsOwner() const;
   // The sequences that have exactly one token to compute.
   int num_streams() const;
   int num_waiting() const { return static_cast<int>(waiting_.size()); }
@@ -82,18 +110,30 @@ class Scheduler {
     int pending() const { return sequence.length() - computed; }
     bool is_stream() const { return flow != KvFlow::kIncoming && pending() == 1; }
   };
-  using Slots = std::map<SequenceId, Slot>;
+  struct Key {
+    Rank rank;
+    SequenceId id;
+
+    auto operator<=>(const Key&) const = default;
+  };
+  using Slots = std::map<Key, Slot>;
 
   int Capacity(const Slot& slot) const { return slot.lease->size() * options_.block_size; }
+  int BlocksFor(const Slot& slot) const;
   bool CanRun(const Slot& slot) const;
-  int RowsLeft(const StepPlan& plan) const;
+  static int RowsLeft(const StepPlan& plan);
+  bool BlocksAreReturning() const;
+  Slots::iterator FindAdmitted(SequenceId id);
 
   // Returns admitted_.end() if the first waiter must go on waiting.
   Slots::iterator AdmitFirstWaiter();
   void GrowLeases();
+  void MakeRoomForUrgent();
+  bool CanDisplace(const Slots::value_type& waiter) const;
   void PreemptLast();
   void DropLease(Slot& slot);
   void AddStreams(int draft_depth, StepPlan& plan);
+  void AddPrompts(StepPlan& plan);
   std::vector<TokenId> Draft(SequenceId id, Slot& slot, int limit);
   void AddChunk(SequenceId id, const Slot& slot, std::span<const TokenId> draft,
                 StepPlan& plan) const;
@@ -105,8 +145,11 @@ class Scheduler {
   const EngineOptions options_;
   const std::unique_ptr<Drafter> drafter_;
   BlockPool pool_;
+  int prompt_budget_;
   Slots waiting_;
   Slots admitted_;
+  absl::flat_hash_map<SequenceId, Rank> ranks_;  // Of both.
+  int waiting_reservations_ = 0;
   // Leases that a pin still keeps. While their blocks are on the way back, nobody is preempted.
   std::vector<std::weak_ptr<const BlockLease>> returning_;
   std::vector<EngineEvent> events_;

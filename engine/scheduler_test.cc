@@ -250,6 +250,85 @@ TEST(SchedulerTest, PreemptsOneReservationAndWaitsForItsFence) {
   EXPECT_EQ(bench.output[3], Reference(Spec(39, 1, 200)));
 }
 
+TEST(SchedulerTest, ServesByPriorityThenResumedThenArrival) {
+  EngineOptions options = Options(16);
+  options.max_num_seqs = 1;
+  Bench bench(options);
+  const Deadline early = Deadline() + std::chrono::seconds(1);
+  const Deadline late = Deadline() + std::chrono::seconds(2);
+  bench.scheduler.Add(1, Spec(1, 1), KvFlow::kLocal, {1, false, early});
+  bench.scheduler.Add(2, Spec(2, 1), KvFlow::kLocal, {0, true, late});
+  bench.scheduler.Add(3, Spec(3, 1), KvFlow::kLocal, {0, true, early});
+  bench.scheduler.Add(4, Spec(4, 1), KvFlow::kLocal, {0, false, late});
+  bench.scheduler.Add(5, Spec(5, 1), KvFlow::kLocal, {-1, true, late});
+  for (const int rows : {5, 4, 3, 2, 1}) EXPECT_THAT(bench.Step(), ElementsAre(rows));
+}
+
+TEST(SchedulerTest, AnUrgentPromptTakesRowsFromAnOutgoingOneButNeverItsBlocks) {
+  Bench bench(Options(8, 16));
+  bench.scheduler.Add(1, Spec(40, 1), KvFlow::kOutgoing);
+  bench.Step();
+  bench.scheduler.Add(2, Spec(10, 1, 100), KvFlow::kOutgoing, {.priority = -2});
+  bench.scheduler.Add(3, Spec(50, 1, 200), KvFlow::kOutgoing, {.priority = -1});
+  EXPECT_THAT(bench.Step(), ElementsAre(10, 6));
+  bench.RunAll();
+  EXPECT_THAT(bench.preempted, ElementsAre());
+  EXPECT_EQ(bench.output[3], Reference(Spec(50, 1, 200)));
+}
+
+TEST(SchedulerTest, AnUrgentWaiterDisplacesOnlyTheLastOfALowerPriority) {
+  for (const Rank rank : {Rank{.priority = -1}, Rank{.is_new = false}}) {
+    Bench bench(Options(8));
+    bench.scheduler.Add(1, Spec(17, 7), KvFlow::kLocal);
+    bench.scheduler.Add(2, Spec(17, 7, 100), KvFlow::kLocal);
+    bench.Step();
+    bench.scheduler.Add(3, Spec(25, 2, 200), KvFlow::kLocal, rank);
+    bench.Step();
+    EXPECT_EQ(bench.output[3].size(), rank.priority < 0 ? 1 : 0);
+    bench.RunAll();
+    EXPECT_EQ(bench.preempted, std::vector<SequenceId>(rank.priority < 0 ? 1 : 0, 2));
+    EXPECT_EQ(bench.output[2], Reference(Spec(17, 7, 100)));
+    EXPECT_EQ(bench.output[3], Reference(Spec(25, 2, 200)));
+  }
+}
+
+TEST(SchedulerTest, DisplacesNobodyForAWaiterThatWouldStillNotFit) {
+  Bench bench(Options(8));
+  bench.scheduler.Add(1, Spec(33, 7), KvFlow::kLocal, {.priority = -1});
+  bench.scheduler.Add(2, Spec(3, 5, 100), KvFlow::kLocal);
+  bench.Step();
+  bench.scheduler.Add(3, Spec(30, 2, 200), KvFlow::kLocal, {.priority = -1});
+  bench.RunAll();
+  EXPECT_THAT(bench.preempted, ElementsAre());
+  EXPECT_EQ(bench.finish[3], Finish::kLength);
+}
+
+TEST(SchedulerTest, AReservationDoesNotWaitForTheRowsOfAnEarlierPrompt) {
+  Bench bench(Options(16, 8));
+  bench.scheduler.Add(1, Spec(40, 1), KvFlow::kLocal);
+  bench.scheduler.Add(2, Spec(20, 1, 100), KvFlow::kLocal);
+  bench.scheduler.Add(3, Spec(20, 1, 200), KvFlow::kIncoming);
+  bench.scheduler.Add(4, Spec(20, 1, 300), KvFlow::kLocal);
+  bench.scheduler.Reserve();
+  EXPECT_EQ(bench.scheduler.num_admitted(), 3);
+  EXPECT_EQ(bench.scheduler.backlog().tokens, 80);
+  EXPECT_EQ(bench.scheduler.backlog().blocks, 3);
+}
+
+TEST(SchedulerTest, KeepsPromptsToABudgetOnlyBesideStreams) {
+  for (const auto& [option, budget] : {std::pair{0, 4}, {6, 6}}) {
+    EngineOptions options = Options(16, 16);
+    options.max_prompt_tokens_per_step = option;
+    Bench bench(options);
+    bench.scheduler.FavourStreams();
+    bench.scheduler.Add(1, Spec(16, 2), KvFlow::kLocal);
+    bench.scheduler.Add(2, Spec(40, 1, 100), KvFlow::kLocal);
+    EXPECT_THAT(bench.Step(), ElementsAre(16));
+    EXPECT_THAT(bench.Step(), ElementsAre(1, budget));
+    EXPECT_THAT(bench.Step(), ElementsAre(16));
+  }
+}
+
 TEST(SchedulerTest, RebuildsPenaltiesFromAPromptAndItsEarlierOutput) {
   SequenceSpec spec = Spec(6, 8);
   spec.sampling.frequency_penalty = 1;
@@ -272,7 +351,11 @@ TEST(SchedulerTest, RandomTrafficInATinyPoolEqualsTheReference) {
       SequenceSpec spec = Spec(1 + below(40), 1 + below(60), below(3));
       spec.sampling.seed = below(2);
       spec.sampling.repetition_penalty = 1 + below(2);
-      bench.scheduler.Add(id, survivors[id] = spec, KvFlow::kLocal);
+      const Rank rank{below(3), below(4) > 0, Deadline() + std::chrono::seconds(below(9))};
+      const KvFlow flow = below(3) == 0 ? KvFlow::kIncoming : KvFlow::kLocal;
+      bench.scheduler.Add(id, survivors[id] = spec, flow, rank);
+      bench.scheduler.Reserve();
+      bench.scheduler.Activate(1 + below(id), 0);
       for (int steps = below(10); steps > 0; --steps) bench.Step();
       if (below(5) == 0) {
         const SequenceId victim = 1 + below(id);
@@ -280,7 +363,9 @@ TEST(SchedulerTest, RandomTrafficInATinyPoolEqualsTheReference) {
         survivors.erase(victim);
       }
     }
-    bench.RunAll();
+    do {
+      for (const auto& [id, spec] : survivors) bench.scheduler.Activate(id, 0);
+    } while (!bench.Step().empty() || bench.scheduler.AwaitsOwner());
     for (const auto& [id, spec] : survivors) {
       ASSERT_EQ(bench.output[id], Reference(spec)) << "seed " << seed << ", sequence " << id;
     }

@@ -17,6 +17,17 @@ prometheus::Gauge& Requests(MetricRegistry& registry, const std::string& state) 
       {{"state", state}});
 }
 
+prometheus::Counter& Refused(MetricRegistry& registry, const std::string& reason) {
+  return registry.Counter("baton_node_refused_requests_total", "Requests that were not accepted.",
+                          {{"reason", reason}});
+}
+
+prometheus::Counter& Cut(MetricRegistry& registry, const std::string& reason) {
+  return registry.Counter("baton_node_cut_calls_total",
+                          "Calls that the node ended because of their caller.",
+                          {{"reason", reason}});
+}
+
 }  // namespace
 
 NodeMetrics::NodeMetrics(MetricRegistry& registry)
@@ -38,6 +49,18 @@ NodeMetrics::NodeMetrics(MetricRegistry& registry)
       step_seconds(registry.Latency("baton_step_seconds", "The time of one model step.")),
       step_sequences(registry.Histogram("baton_step_sequences", "Sequences in one model step.",
                                         {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024})),
+      refused_invalid(Refused(registry, "invalid")),
+      refused_closed(Refused(registry, "closed")),
+      refused_full(Refused(registry, "full")),
+      cut_silent(Cut(registry, "silent")),
+      cut_idle(Cut(registry, "idle")),
+      cut_unread(Cut(registry, "unread")),
+      handed_back(registry.Counter("baton_node_handed_back_requests_total",
+                                   "Requests that a drain ended, to go on elsewhere.")),
+      routers(registry.Gauge("baton_node_routers", "Routers that watch this node.")),
+      draining(registry.Gauge("baton_node_draining", "1 once the node is about to exit.")),
+      stalled(registry.Gauge("baton_node_stalled",
+                             "1 while the engine has work and makes no progress.")),
       registry_(registry) {
   // A series that appears with its first value would hide that value from rate().
   for (const std::string_view transport : {"grpc", "nccl"}) TransferBytes(transport);
@@ -78,6 +101,8 @@ DecodeSeries::DecodeSeries(MetricRegistry& registry)
           registry.Latency("baton_decode_seconds", "From the decoder start to the last token.")),
       fallbacks(registry.Counter("baton_prefill_fallbacks_total",
                                  "Prompts computed here because their handoff failed.")),
+      unreachable_prefill(registry.Gauge("baton_unreachable_prefill_nodes",
+                                         "Prefill nodes that this node backs off from.")),
       registry_(registry),
       drafts_(registry.Counter("baton_speculative_drafts_total", "Drafts that were checked.")),
       draft_tokens_(

@@ -29,6 +29,16 @@ struct NodeMetrics {
   prometheus::Histogram& queue_seconds;
   prometheus::Histogram& step_seconds;
   prometheus::Histogram& step_sequences;
+  prometheus::Counter& refused_invalid;
+  prometheus::Counter& refused_closed;
+  prometheus::Counter& refused_full;
+  prometheus::Counter& cut_silent;
+  prometheus::Counter& cut_idle;
+  prometheus::Counter& cut_unread;
+  prometheus::Counter& handed_back;
+  prometheus::Gauge& routers;
+  prometheus::Gauge& draining;
+  prometheus::Gauge& stalled;
 
  private:
   prometheus::Counter& TransferBytes(std::string_view transport);
@@ -52,6 +62,7 @@ struct DecodeSeries {
   prometheus::Histogram& transfer_seconds;
   prometheus::Histogram& decode_seconds;
   prometheus::Counter& fallbacks;
+  prometheus::Gauge& unreachable_prefill;
 
  private:
   MetricRegistry& registry_;

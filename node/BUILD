@@ -1,4 +1,4 @@
-load("//bazel:defs.bzl", "baton_library")
+load("//bazel:defs.bzl", "baton_library", "baton_test")
 
 package(default_visibility = [
     "//cli:__subpackages__",
@@ -10,6 +10,7 @@ package(default_visibility = [
 baton_library(
     name = "node_options",
     deps = [
+        "//base:clock",
         "//checkpoint",
         "//engine:engine_options",
     ],
@@ -26,10 +27,49 @@ baton_library(
 )
 
 baton_library(
-    name = "role_context",
+    name = "intake",
     deps = [
-        "//engine:scheduler",
+        ":job",
+        "//base:clock",
         "//metrics:node_metrics",
+    ],
+)
+
+baton_library(
+    name = "role",
+    deps = [
+        ":intake",
+        "//base:stream_id",
+    ],
+)
+
+baton_library(
+    name = "callers",
+    deps = [
+        "//base:clock",
+        "//base:stream_id",
+    ],
+)
+
+baton_library(
+    name = "status_feed",
+    deps = [
+        "//base:block_hash",
+        "//base:clock",
+        "//base:stream_id",
+        "//proto:fingerprint",
+        "//proto:node_proto",
+    ],
+)
+
+baton_library(
+    name = "node_core",
+    deps = [
+        ":callers",
+        ":engine",
+        ":intake",
+        ":role",
+        ":status_feed",
     ],
 )
 
@@ -45,11 +85,21 @@ baton_library(
     ],
 )
 
+baton_library(name = "step_costs")
+
 baton_library(
     name = "engine_driver",
     deps = [
+        ":engine",
         "//base:event_loop",
         "//engine:model_runner",
+    ],
+)
+
+baton_library(
+    name = "engine",
+    deps = [
+        ":step_costs",
         "//engine:scheduler",
         "//engine/speculative:config",
         "//engine/speculative:depth_control",
@@ -63,9 +113,10 @@ baton_library(
     deps = [
         ":engine_driver",
         ":loaded_model",
-        ":role_context",
+        ":node_core",
         "//base:grpc_setup",
         "//base:grpc_streams",
+        "//base:overloaded",
         "//base/http:probes",
         "//proto:node_proto_grpc",
     ],
@@ -76,8 +127,29 @@ baton_library(
     testonly = True,
     deps = [
         ":job",
-        ":role_context",
+        ":role",
         "//base:clock",
         "//engine:hash_model",
+    ],
+)
+
+baton_library(
+    name = "node_testing",
+    testonly = True,
+    deps = [
+        ":node_core",
+        ":role_testing",
+    ],
+)
+
+baton_test(
+    name = "reports_test",
+    srcs = [
+        "status_feed_test.cc",
+        "step_costs_test.cc",
+    ],
+    deps = [
+        ":status_feed",
+        ":step_costs",
     ],
 )

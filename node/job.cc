@@ -1,6 +1,7 @@
 #include "node/job.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <string_view>
 #include <utility>
@@ -10,6 +11,10 @@
 
 namespace baton {
 namespace {
+
+constexpr size_t kMaxIdBytes = 256;
+// Keeps the arithmetic on clocks from overflowing.
+constexpr double kMaxAgeSeconds = 1e6;
 
 absl::Status Require(bool holds, std::string_view field) {
   if (holds) return absl::OkStatus();
@@ -43,7 +48,11 @@ absl::StatusOr<SamplingParams> ToParams(const wire::Sampling& s) {
                         .top_logprobs = s.logprobs()};
 }
 
+}  // namespace
+
 absl::StatusOr<SequenceSpec> ToSpec(const wire::Job& job, int vocab_size, int max_model_len) {
+  RETURN_IF_ERROR(Require(job.id().size() <= kMaxIdBytes, "the length of id"));
+  RETURN_IF_ERROR(Require(job.age_seconds() >= 0, "age_seconds"));
   RETURN_IF_ERROR(
       Require(job.prompt_size() > 0 && InVocabulary(job.prompt(), vocab_size), "prompt"));
   RETURN_IF_ERROR(Require(InVocabulary(job.output(), vocab_size), "output"));
@@ -62,16 +71,11 @@ absl::StatusOr<SequenceSpec> ToSpec(const wire::Job& job, int vocab_size, int ma
   return spec;
 }
 
-}  // namespace
-
-absl::Status AddJob(Scheduler& scheduler, SequenceId id, const wire::Job& job, int vocab_size,
-                    KvFlow flow) {
-  ASSIGN_OR_RETURN(SequenceSpec spec, ToSpec(job, vocab_size, scheduler.options().max_model_len));
-  if (scheduler.num_waiting() >= kMaxWaitingRequests) {
-    return absl::ResourceExhaustedError("the node's queue is full");
-  }
-  scheduler.Add(id, std::move(spec), flow);
-  return absl::OkStatus();
+Rank RankOf(const wire::Job& job, Deadline now) {
+  const std::chrono::duration<double> age(std::min(job.age_seconds(), kMaxAgeSeconds));
+  return {.priority = job.priority(),
+          .is_new = !job.resumed(),
+          .arrival = now - std::chrono::duration_cast<Duration>(age)};
 }
 
 wire::Token ToWire(const Produced& produced) {

@@ -10,12 +10,11 @@
 
 namespace baton {
 
-// The most requests that may wait for blocks on one node.
-inline constexpr int kMaxWaitingRequests = 4096;
+// Checks the whole job, and names the field that is wrong.
+absl::StatusOr<SequenceSpec> ToSpec(const wire::Job& job, int vocab_size, int max_model_len);
 
-// Adds `job` to the scheduler, or says which field is wrong or that the queue is full.
-absl::Status AddJob(Scheduler& scheduler, SequenceId id, const wire::Job& job, int vocab_size,
-                    KvFlow flow);
+// Of a job that ToSpec() has accepted and that has just arrived.
+Rank RankOf(const wire::Job& job, Deadline now);
 
 // The prompt and the output so far.
 inline int JobLength(const wire::Job& job) { return job.prompt_size() + job.output_size(); }

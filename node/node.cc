@@ -9,6 +9,7 @@
 #include "absl/log/log.h"
 #include "base/grpc_streams.h"
 #include "base/http/probes.h"
+#include "base/overloaded.h"
 #include "base/status.h"
 #include "baton/internal/v1/node.grpc.pb.h"
 
@@ -31,20 +32,17 @@ std::string NameOf(const NodeOptions& options) {
 class Node::StatusService final : public wire::Node::CallbackService {
  public:
   explicit StatusService(Node& node)
-      : streams_(node.loop_, {.on_message =
-                                  [this, &node](StreamId id, const wire::WatchRequest& request) {
-                                    streams_.Write(id, node.Status());
-                                    if (node.handlers_.on_watch) node.handlers_.on_watch(request);
-                                  },
-                              .on_end = [](StreamId) {}}) {}
+      : streams(node.loop_, {.on_message = node.Bind(*node.core_, &NodeCore::OnWatch),
+                             .on_end = node.Bind(*node.core_, &NodeCore::OnWatchEnd),
+                             .on_open = node.Bind(*node.core_, &NodeCore::OnWatchOpened)}) {}
+
+  ServerStreams<wire::WatchRequest, wire::NodeStatus> streams;
 
  private:
   grpc::ServerBidiReactor<wire::WatchRequest, wire::NodeStatus>* Watch(
-      grpc::CallbackServerContext* /*context*/) override {
-    return streams_.Accept();
+      grpc::CallbackServerContext* context) override {
+    return streams.Accept(context);
   }
-
-  ServerStreams<wire::WatchRequest, wire::NodeStatus> streams_;
 };
 
 absl::StatusOr<std::unique_ptr<Node>> Node::Open(NodeOptions options, wire::Role role,
@@ -53,33 +51,54 @@ absl::StatusOr<std::unique_ptr<Node>> Node::Open(NodeOptions options, wire::Role
                                                  size_t set_aside_bytes) {
   options.engine.max_draft_rows =
       std::min(kMaxDraftRows, options.engine.max_num_seqs * speculation.num_speculative_tokens);
-  std::unique_ptr<Node> node(new Node(options, role));
+  std::unique_ptr<Node> node(new Node(options));
   Node& self = *node;
   self.metrics_.SetSpeculativeConfig(MethodName(speculation.method),
                                      speculation.num_speculative_tokens,
                                      speculation.num_model_steps);
-  const Probes probes{.healthy = [] { return true; },
-                      .ready = [&self] { return self.ready_.load(); },
-                      .metrics = [&self] { return self.registry_.Render(); }};
+  const Probes probes{
+      .healthy = [&self] { return std::chrono::steady_clock::now() < self.healthy_until_.load(); },
+      .ready = [&self] { return self.ready_.load(); },
+      .metrics = [&self] { return self.registry_.Render(); }};
   ASSIGN_OR_RETURN(self.http_, HttpServer::Start(options.host, options.port, ProbeRoutes(probes)));
   ASSIGN_OR_RETURN(self.model_, LoadModel(options, gpu, set_aside_bytes));
   self.engine_ = std::make_unique<EngineDriver>(
       self.loop_, *self.model_.runner, speculation, self.metrics_,
-      EngineDriver::Handlers{
+      Engine::Handlers{
           .on_event = [&self](const EngineEvent& event,
-                              Instant now) { self.handlers_.on_engine_event(event, now); },
-          .on_settled = [&self] { self.handlers_.on_settled(); }});
+                              Instant now) { self.driver_.role->OnEngineEvent(event, now); },
+          .on_settled = [&self] { self.OnSettled(); }});
+  self.MakeCore(role);
   return node;
 }
 
-Node::Node(NodeOptions options, wire::Role role)
-    : options_(std::move(options)), role_(role), name_(NameOf(options_)) {}
+Node::Node(NodeOptions options) : options_(std::move(options)) {}
 
 Node::~Node() { Stop(); }
 
-absl::Status Node::Serve(std::vector<grpc::Service*> services, Handlers handlers) {
-  loop_.RunAndWait([&] { handlers_ = std::move(handlers); });
+void Node::MakeCore(wire::Role role) {
+  core_ = std::make_unique<NodeCore>(
+      NodeCore::Options{
+          .name = NameOf(options_),
+          .role = role,
+          .fingerprint = model_.fingerprint,
+          .vocab_size = model_.config.vocab_size,
+          .num_layers = model_.config.num_layers,
+          .max_queued_requests = options_.max_queued_requests,
+          .drain_timeout = options_.drain_timeout,
+          .stall_timeout = options_.stall_timeout,
+          .unsent_replies = [this](StreamId id) { return driver_.unsent(id); },
+          .unsent_statuses = [this](StreamId id) { return status_service_->streams.Unsent(id); }},
+      engine_->engine(), registry_, metrics_);
   status_service_ = std::make_unique<StatusService>(*this);
+}
+
+absl::Status Node::Listen(std::vector<grpc::Service*> services, RoleDriver driver) {
+  loop_.RunAndWait([&] {
+    driver_ = std::move(driver);
+    core_->Attach(*driver_.role);
+  });
+  loop_.Repeat(NodeCore::kTickPeriod, Bind(*core_, &NodeCore::OnTick));
   services.push_back(status_service_.get());
   ASSIGN_OR_RETURN(grpc_, GrpcServer::Start(options_.host, options_.grpc_port, services));
   grpc_->SetServing(true);
@@ -89,28 +108,34 @@ absl::Status Node::Serve(std::vector<grpc::Service*> services, Handlers handlers
   return absl::OkStatus();
 }
 
+void Node::Drain() {
+  ready_ = false;
+  grpc_->SetServing(false);
+  LOG(INFO) << "draining for at most " << ToSeconds(options_.drain_timeout) << " s";
+  loop_.Post(Bind(*core_, &NodeCore::Drain));
+  // The core keeps to the timeout, unless the loop is stuck.
+  drained_.WaitForNotificationWithTimeout(
+      absl::FromChrono(std::max(options_.drain_timeout, 2 * NodeCore::kTickPeriod)));
+}
+
 void Node::Stop() {
   ready_ = false;
   loop_.Stop();
   grpc_.reset();
 }
 
-RoleContext Node::context() {
-  return {.node_name = name_,
-          .vocab_size = model_.config.vocab_size,
-          .num_layers = model_.config.num_layers,
-          .scheduler = engine_->scheduler(),
-          .registry = registry_,
-          .metrics = metrics_};
-}
-
-wire::NodeStatus Node::Status() const {
-  wire::NodeStatus status;
-  status.set_name(name_);
-  status.set_role(role_);
-  *status.mutable_fingerprint() = model_.fingerprint;
-  status.set_max_model_len(model_.runner->options().max_model_len);
-  return status;
+void Node::OnSettled() {
+  auto& watches = status_service_->streams;
+  for (NodeCore::Action& action : core_->TakeActions(Instant::Now())) {
+    std::visit(
+        Overloaded{[&](NodeCore::WriteStatus& a) { watches.Write(a.id, std::move(a.message)); },
+                   [&](NodeCore::CutWatch& a) { watches.Cut(a.id, a.status); },
+                   [&](NodeCore::CutCall& a) { driver_.cut(a.id, a.status); }},
+        action);
+  }
+  driver_.perform_actions();
+  healthy_until_ = core_->healthy_until();
+  if (core_->drained() && !drained_.HasBeenNotified()) drained_.Notify();
 }
 
 }  // namespace baton

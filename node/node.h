@@ -13,27 +13,20 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/synchronization/notification.h"
 #include "base/event_loop.h"
 #include "base/grpc_setup.h"
 #include "base/http/http_server.h"
 #include "baton/internal/v1/node.pb.h"
 #include "node/engine_driver.h"
 #include "node/loaded_model.h"
+#include "node/node_core.h"
 #include "node/node_options.h"
-#include "node/role_context.h"
 
 namespace baton {
 
 class Node {
  public:
-  // All run on the loop.
-  struct Handlers {
-    std::function<void(const EngineEvent&, Instant)> on_engine_event;
-    // The moment to carry out the role's actions.
-    std::function<void()> on_settled;
-    std::function<void(const wire::WatchRequest&)> on_watch;  // May be empty.
-  };
-
   // Serves the probes, then loads the model.
   static absl::StatusOr<std::unique_ptr<Node>> Open(NodeOptions options, wire::Role role,
                                                     const SpeculativeConfig& speculation,
@@ -41,28 +34,48 @@ class Node {
                                                     size_t set_aside_bytes);
   ~Node();
 
+  // A handler for the loop that passes its arguments to `event`, a method of `target`, with
+  // the time if the method takes it, and then settles the engine.
+  template <typename Target, typename Event>
+  auto Bind(Target& target, Event event) {
+    return [this, &target, event]<typename... Args>(Args&&... args) {
+      if constexpr (std::is_invocable_v<Event, Target&, Args..., Instant>) {
+        (target.*event)(std::forward<Args>(args)..., Instant::Now());
+      } else {
+        (target.*event)(std::forward<Args>(args)...);
+      }
+      engine_->engine().Settle(Instant::Now());
+    };
+  }
+
+  // For the ServerStreams of the role's own service.
+  template <typename Streams, typename R>
+  Streams::Handlers CallHandlers(R& role) {
+    return {.on_message = Bind(role, &R::OnRequest),
+            .on_end = Bind(role, &R::OnHangUp),
+            .on_open = Bind(*core_, &NodeCore::OnCallOpened),
+            .on_closed = Bind(*core_, &NodeCore::OnCallClosed)};
+  }
+
   // Listens for gRPC, with the role's `services` beside the node's own, and turns ready.
-  absl::Status Serve(std::vector<grpc::Service*> services, Handlers handlers);
+  // `perform_actions` runs on the loop whenever the role may have some.
+  template <typename Streams>
+  absl::Status Serve(std::vector<grpc::Service*> services, Role& role, Streams& calls,
+                     std::function<void()> perform_actions) {
+    return Listen(std::move(services), {.role = &role,
+                                        .perform_actions = std::move(perform_actions),
+                                        .cut = std::bind_front(&Streams::Cut, &calls),
+                                        .unsent = std::bind_front(&Streams::Unsent, &calls)});
+  }
+
+  // Turns unready, and returns when the process may exit. Not from the loop's thread.
+  void Drain();
 
   // After this no handler runs and no call is open, so the role may destroy its parts.
   void Stop();
 
-  // A handler for the loop that passes its arguments to `event`, one of the role's methods, with
-  // the time if the method takes it, and then settles the engine.
-  template <typename Role, typename Event>
-  auto Bind(Role& role, Event event) {
-    return [this, &role, event]<typename... Args>(Args&&... args) {
-      if constexpr (std::is_invocable_v<Event, Role&, Args..., Instant>) {
-        (role.*event)(std::forward<Args>(args)..., Instant::Now());
-      } else {
-        (role.*event)(std::forward<Args>(args)...);
-      }
-      engine_->Settle();
-    };
-  }
-
   EventLoop& loop() { return loop_; }
-  RoleContext context();
+  RoleContext context() { return core_->context(); }
   NodeMetrics& metrics() { return metrics_; }
   KvStore& kv() { return model_.runner->backend().kv(); }
   const wire::Fingerprint& fingerprint() const { return model_.fingerprint; }
@@ -70,20 +83,30 @@ class Node {
  private:
   class StatusService;
 
-  Node(NodeOptions options, wire::Role role);
-  wire::NodeStatus Status() const;
+  struct RoleDriver {
+    Role* role = nullptr;
+    std::function<void()> perform_actions;
+    std::function<void(StreamId, absl::Status)> cut;
+    std::function<size_t(StreamId)> unsent;
+  };
+
+  explicit Node(NodeOptions options);
+  void MakeCore(wire::Role role);
+  absl::Status Listen(std::vector<grpc::Service*> services, RoleDriver driver);
+  void OnSettled();
 
   const NodeOptions options_;
-  const wire::Role role_;
-  const std::string name_;
   EventLoop loop_{"baton-node"};
   MetricRegistry registry_;
   NodeMetrics metrics_{registry_};
   std::atomic<bool> ready_ = false;
+  std::atomic<Deadline> healthy_until_ = Deadline::max();
+  absl::Notification drained_;
   std::unique_ptr<HttpServer> http_;
   LoadedModel model_;
-  Handlers handlers_;
+  RoleDriver driver_;
   std::unique_ptr<EngineDriver> engine_;
+  std::unique_ptr<NodeCore> core_;
   std::unique_ptr<StatusService> status_service_;
   std::unique_ptr<GrpcServer> grpc_;
 };

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 
+#include "base/clock.h"
 #include "checkpoint/checkpoint.h"
 #include "engine/engine_options.h"
 
@@ -21,6 +23,11 @@ struct NodeOptions {
   int threads = 0;  // 0: one for each core.
   EngineOptions engine;
   std::string speculative_config;  // JSON, which each role resolves for itself.
+  // New requests are refused while this many wait.
+  int max_queued_requests = 4096;
+  Duration drain_timeout = std::chrono::seconds(300);
+  // /health fails once the engine has had work and made no progress for this long.
+  Duration stall_timeout = std::chrono::seconds(60);
 };
 
 }  // namespace baton

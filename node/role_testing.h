@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "engine/hash_model.h"
 #include "node/job.h"
-#include "node/role_context.h"
+#include "node/role.h"
 
 namespace baton {
 
@@ -27,7 +27,7 @@ inline Instant At(int seconds) {
   return {Deadline() + std::chrono::seconds(seconds), 1000.0 + seconds};
 }
 
-template <typename Role>
+template <typename R>
 struct RoleBench {
   static constexpr int kLayers = 2;
   static constexpr EngineOptions kOptions{
@@ -74,8 +74,9 @@ struct RoleBench {
   HashModel model{kOptions};
   MetricRegistry registry;
   NodeMetrics metrics{registry};
-  Role role{{"node-a", HashModel::kVocabSize, kLayers, scheduler, registry, metrics}};
-  std::vector<typename Role::Action> actions;
+  Intake intake{scheduler, metrics, {.vocab_size = HashModel::kVocabSize, .max_waiting = 8}};
+  R role{{"node-a", HashModel::kVocabSize, kLayers, scheduler, intake, registry, metrics}};
+  std::vector<typename R::Action> actions;
 };
 
 }  // namespace baton

@@ -12,7 +12,7 @@ baton_library(
         "//base:stream_id",
         "//kvtransfer:transfer",
         "//node:job",
-        "//node:role_context",
+        "//node:role",
     ],
 )
 
@@ -22,6 +22,14 @@ baton_test(
         ":prefill_role",
         ":speculative_config",
         "//node:role_testing",
+    ],
+)
+
+baton_test(
+    name = "prefill_node_test",
+    deps = [
+        ":prefill_role",
+        "//node:node_testing",
     ],
 )
 

@@ -14,7 +14,7 @@ void PrefillRole::OnRequest(StreamId id, wire::PrefillRequest message, Instant n
   }
   // Whether the token ends the reply is for the decode node to say.
   job.set_max_tokens(job.output_size() + 1);
-  absl::Status added = AddJob(node_.scheduler, id, job, node_.vocab_size, KvFlow::kOutgoing);
+  absl::Status added = node_.intake.Add(id, job, KvFlow::kOutgoing, now.steady);
   if (!added.ok()) return End(id, std::move(added));
   requests_.emplace(id, Request{.link = message.link_epoch(),
                                 .peer_id = message.transfer_id(),
@@ -25,6 +25,12 @@ void PrefillRole::OnRequest(StreamId id, wire::PrefillRequest message, Instant n
 
 void PrefillRole::OnHangUp(StreamId id) {
   if (requests_.contains(id)) End(id, absl::CancelledError());
+}
+
+int PrefillRole::EndAll(const absl::Status& status) {
+  const int count = static_cast<int>(requests_.size());
+  while (!requests_.empty()) End(requests_.begin()->first, status);
+  return count;
 }
 
 void PrefillRole::OnEngineEvent(const EngineEvent& event, Instant now) {

@@ -5,6 +5,7 @@
 // also its sequence id and its transfer id.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <utility>
 #include <variant>
@@ -17,11 +18,11 @@
 #include "base/stream_id.h"
 #include "kvtransfer/transfer.h"
 #include "node/job.h"
-#include "node/role_context.h"
+#include "node/role.h"
 
 namespace baton {
 
-class PrefillRole {
+class PrefillRole final : public Role {
  public:
   struct Reply {
     StreamId id;
@@ -51,9 +52,12 @@ class PrefillRole {
   explicit PrefillRole(RoleContext node);
 
   void OnRequest(StreamId id, wire::PrefillRequest message, Instant now);
-  void OnHangUp(StreamId id);
-  void OnEngineEvent(const EngineEvent& event, Instant now);
   void OnKvDone(StreamId id, const TransferResult& result);
+
+  void OnEngineEvent(const EngineEvent& event, Instant now) override;
+  bool Serves(StreamId id) const override { return requests_.contains(id); }
+  void OnHangUp(StreamId id) override;
+  int EndAll(const absl::Status& status) override;
 
   std::vector<Action> TakeActions() { return std::exchange(actions_, {}); }
 
@@ -81,7 +85,7 @@ class PrefillRole {
 
   const RoleContext node_;
   PrefillSeries series_;
-  absl::flat_hash_map<StreamId, Request> requests_;
+  std::map<StreamId, Request> requests_;
   // The blocks of each transfer, until its fence. That can be after the request has ended.
   absl::flat_hash_map<StreamId, BlockPin> transfers_;
   std::vector<Action> actions_;

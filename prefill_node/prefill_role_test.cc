@@ -70,6 +70,30 @@ TEST(PrefillRoleTest, SendsOnlyWhatDecodeLacksAndCachedBlocksAtOnce) {
   EXPECT_EQ(bench.All<PrefillRole::Reply>().at(0).message.metrics().cached_tokens(), 24);
 }
 
+TEST(PrefillRoleTest, GoesOnFromAResumedJobsOutputWithItsPenalties) {
+  wire::PrefillRequest request = Request(15);
+  wire::Job& job = *request.mutable_job();
+  job.mutable_sampling()->set_frequency_penalty(1);
+  Bench whole;
+  ASSERT_OK(whole.intake.Add(1, job, KvFlow::kLocal, {}));
+  std::vector<TokenId> tokens;
+  while (tokens.size() < 4) {
+    const StepPlan plan = whole.scheduler.Plan();
+    const std::vector<Sample> samples = whole.model.Run(plan.batch);
+    whole.scheduler.Commit(plan, samples);
+    if (!samples.empty()) tokens.push_back(samples[0].token);
+  }
+
+  job.mutable_output()->Add(tokens.begin(), tokens.begin() + 3);
+  Bench bench;
+  bench.role.OnRequest(1, request, At(0));
+  bench.RunAll();
+  const wire::Token token = bench.All<PrefillRole::Reply>().at(0).message.token();
+  EXPECT_EQ(token.position(), 18);
+  EXPECT_EQ(token.id(), tokens[3]);
+  EXPECT_THAT(bench.All<PrefillRole::MarkKvReady>().back(), FieldsAre(1, 3, 2));
+}
+
 TEST(PrefillRoleTest, StopsComputingWhenTheLinkBreaks) {
   Bench bench;
   bench.role.OnRequest(1, Request(40), At(0));

@@ -14,28 +14,29 @@
 namespace baton {
 namespace {
 
+using Streams = ServerStreams<wire::PrefillRequest, wire::PrefillReply>;
+
 class Driver final : public PrefillServer, public wire::Prefill::CallbackService {
  public:
   Driver(std::unique_ptr<Node> node, LinkOptions link)
       : node_(std::move(node)),
         role_(node_->context()),
-        streams_(node_->loop(), {.on_message = node_->Bind(role_, &PrefillRole::OnRequest),
-                                 .on_end = node_->Bind(role_, &PrefillRole::OnHangUp)}),
+        streams_(node_->loop(), node_->CallHandlers<Streams>(role_)),
         sender_(node_->loop(), node_->kv(), std::move(link),
                 {.on_done = node_->Bind(role_, &PrefillRole::OnKvDone)}) {}
 
   ~Driver() override { node_->Stop(); }
 
+  void Drain() override { node_->Drain(); }
+
   absl::Status Serve() {
-    return node_->Serve({this, sender_.service()},
-                        {.on_engine_event = std::bind_front(&PrefillRole::OnEngineEvent, &role_),
-                         .on_settled = [this] { PerformActions(); }});
+    return node_->Serve({this, sender_.service()}, role_, streams_, [this] { PerformActions(); });
   }
 
  private:
   grpc::ServerBidiReactor<wire::PrefillRequest, wire::PrefillReply>* Compute(
-      grpc::CallbackServerContext* /*context*/) override {
-    return streams_.Accept();
+      grpc::CallbackServerContext* context) override {
+    return streams_.Accept(context);
   }
 
   void PerformActions() {
@@ -53,7 +54,7 @@ class Driver final : public PrefillServer, public wire::Prefill::CallbackService
 
   const std::unique_ptr<Node> node_;
   PrefillRole role_;
-  ServerStreams<wire::PrefillRequest, wire::PrefillReply> streams_;
+  Streams streams_;
   KvSender sender_;
 };
 

@@ -1,0 +1,99 @@
+#include "node/engine.h"
+
+#include <utility>
+
+#include "engine/speculative/ngram_drafter.h"
+
+namespace baton {
+namespace {
+
+std::unique_ptr<Drafter> NewDrafter(const SpeculativeConfig& config) {
+  if (config.num_speculative_tokens == 0) return nullptr;
+  return std::make_unique<NgramDrafter>(config.min_ngram_size, config.max_ngram_size);
+}
+
+}  // namespace
+
+Engine::Engine(const EngineOptions& options, const SpeculativeConfig& speculation,
+               NodeMetrics& metrics, Launch launch, Handlers handlers)
+    : metrics_(metrics),
+      launch_(std::move(launch)),
+      handlers_(std::move(handlers)),
+      scheduler_(options, NewDrafter(speculation)),
+      depth_control_(speculation.num_speculative_tokens, speculation.adaptive) {
+  UpdateGauges();
+}
+
+void Engine::Settle(Instant now) {
+  while (true) {
+    if (!running_) StartStep(now.steady);
+    scheduler_.Reserve();
+    const std::vector<EngineEvent> events = scheduler_.TakeEvents();
+    if (events.empty()) break;
+    for (const EngineEvent& event : events) {
+      Count(event);
+      handlers_.on_event(event, now);
+    }
+  }
+  UpdateGauges();
+  handlers_.on_settled();
+}
+
+void Engine::OnLayerDone(int layer, Instant now) {
+  scheduler_.LayerDone(*running_, layer);
+  progress_owed_since_ = now.steady;
+  Settle(now);
+}
+
+void Engine::OnStepDone(std::span<const Sample> samples, Duration elapsed, Instant now) {
+  metrics_.step_seconds.Observe(ToSeconds(elapsed));
+  metrics_.step_sequences.Observe(running_->entries.size());
+  metrics_.computed_tokens.Increment(running_->batch.tokens.size());
+  metrics_.sampled_tokens.Increment(samples.size());
+  const int rows = static_cast<int>(running_->batch.tokens.size());
+  costs_.Observe(rows, ToSeconds(elapsed));
+  depth_control_.ObserveStep({.depth = depth_,
+                              .streams = running_->streams,
+                              .draft_rows = running_->draft_rows,
+                              .prompt_rows = rows - running_->streams - running_->draft_rows,
+                              .seconds = ToSeconds(elapsed)});
+  scheduler_.Commit(*running_, samples);
+  running_.reset();
+  progress_owed_since_.reset();
+  Settle(now);
+}
+
+void Engine::StartStep(Deadline now) {
+  depth_ = depth_control_.Choose(scheduler_.num_streams());
+  StepPlan plan = scheduler_.Plan(depth_);
+  if (!plan.entries.empty()) {
+    progress_owed_since_ = now;
+    launch_(running_.emplace(std::move(plan)));
+  } else if (scheduler_.num_waiting() + scheduler_.num_admitted() == 0 ||
+             scheduler_.AwaitsOwner()) {
+    progress_owed_since_.reset();
+  } else if (!progress_owed_since_) {
+    progress_owed_since_ = now;
+  }
+}
+
+void Engine::Count(const EngineEvent& event) {
+  if (const auto* admitted = std::get_if<Admitted>(&event)) {
+    metrics_.cached_tokens.Increment(admitted->cached_tokens);
+  } else if (const auto* verified = std::get_if<Verified>(&event)) {
+    depth_control_.ObserveDraft(verified->drafted, verified->accepted);
+  } else if (std::holds_alternative<Preempted>(event)) {
+    metrics_.preemptions.Increment();
+  }
+}
+
+void Engine::UpdateGauges() {
+  const BlockPool::Counts blocks = scheduler_.blocks();
+  metrics_.free_blocks.Set(blocks.free);
+  metrics_.cached_blocks.Set(blocks.cached);
+  metrics_.held_blocks.Set(blocks.held);
+  metrics_.waiting_requests.Set(scheduler_.num_waiting());
+  metrics_.running_requests.Set(scheduler_.num_admitted());
+}
+
+}  // namespace baton

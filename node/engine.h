@@ -1,0 +1,60 @@
+// The scheduler and what is decided around each step: when one starts, how deep it drafts, and what
+// it cost. It has no thread or clock; its owner runs the plans.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "base/clock.h"
+#include "engine/scheduler.h"
+#include "engine/speculative/config.h"
+#include "engine/speculative/depth_control.h"
+#include "metrics/node_metrics.h"
+#include "node/step_costs.h"
+
+namespace baton {
+
+class Engine {
+ public:
+  struct Handlers {
+    std::function<void(const EngineEvent&, Instant)> on_event;
+    // After the last event, when the next step is already running.
+    std::function<void()> on_settled;
+  };
+  // Starts a step and returns. The plan stays as it is until OnStepDone().
+  using Launch = std::function<void(const StepPlan&)>;
+
+  Engine(const EngineOptions& options, const SpeculativeConfig& speculation, NodeMetrics& metrics,
+         Launch launch, Handlers handlers);
+
+  // Call it after anything that may have touched the scheduler or dropped a pin. It starts what can
+  // start and delivers every event.
+  void Settle(Instant now);
+
+  // These two settle. Layers are wanted only of a plan that `reports_layers`.
+  void OnLayerDone(int layer, Instant now);
+  void OnStepDone(std::span<const Sample> samples, Duration elapsed, Instant now);
+
+  Scheduler& scheduler() { return scheduler_; }
+  const StepCosts& costs() const { return costs_; }
+  // Since when the engine has had work and not advanced. Empty while idle or waiting for a peer.
+  std::optional<Deadline> progress_owed_since() const { return progress_owed_since_; }
+
+ private:
+  void StartStep(Deadline now);
+  void Count(const EngineEvent& event);
+  void UpdateGauges();
+
+  NodeMetrics& metrics_;
+  const Launch launch_;
+  const Handlers handlers_;
+  Scheduler scheduler_;
+  DepthControl depth_control_;
+  StepCosts costs_;
+  int depth_ = 0;  // Of the running step.
+  std::optional<StepPlan> running_;
+  std::optional<Deadline> progress_owed_since_;
+};
+
+}  // namespace baton
