@@ -101,7 +101,7 @@ baton_library(
 
 baton_library(
     name = "reserved_port",
-    visibility = HARNESS,
+    visibility = ["//tests:__subpackages__"],
     deps = [
         "//base:grpc_setup",
         "//base:status",

@@ -44,6 +44,22 @@ baton_test(
     ],
 )
 
+baton_test(
+    name = "node_server_test",
+    size = "medium",
+    deps = [
+        "//base:grpc_setup",
+        "//base:grpc_streams",
+        "//cli:reserved_port",
+        "//decode_node:decode_server",
+        "//node:role_testing",
+        "//proto:health_proto",
+        "//proto:node_proto_grpc",
+        "//tests/fixtures",
+        "//tests/harness:http_client",
+    ],
+)
+
 baton_process_test(
     name = "same_tokens_test",
     deps = [
