@@ -82,6 +82,57 @@ baton_library(
 )
 
 baton_library(
+    name = "placer",
+    visibility = [
+        "//router:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        ":placement_policy",
+        ":prefix_index",
+        ":sent_jobs",
+        "//proto:fingerprint",
+        "//proto:node_proto",
+    ],
+)
+
+baton_test(
+    name = "placer_test",
+    deps = [
+        ":placer",
+        "//proto:node_proto",
+    ],
+)
+
+baton_test(
+    name = "placement_policy_test",
+    deps = [":placement_policy"],
+)
+
+baton_library(
+    name = "placement_policy",
+    visibility = [
+        "//cli:__subpackages__",
+        "//router:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+)
+
+baton_library(
+    name = "sent_jobs",
+    deps = [":prefix_index"],
+)
+
+baton_library(
+    name = "prefix_index",
+    visibility = [
+        "//router:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = ["//base:block_hash"],
+)
+
+baton_library(
     name = "reply_builder",
     deps = [
         ":prepared_request",
