@@ -20,7 +20,7 @@ trap 'rm -rf "$stage"' EXIT
 
 files=("${programs[@]/://}")
 tools/bundle.sh "$stage/$name" "${files[@]/#/$bin/}"
-cp -R --parents tests/fixtures/*/ "$stage/$name"
+cp -R --parents tests/fixtures/*/ tests/fixtures/acceptance.json "$stage/$name"
 cp tools/gpu_kit/run docs/gpu.md "$stage/$name"
 mkdir -p dist
 # The programs share most of their code, which only a large dictionary sees.
