@@ -69,6 +69,7 @@ baton_library(
 
 baton_library(
     name = "digest",
+    visibility = USERS + ["//checkpoint:__subpackages__"],
     deps = ["@env//:xxhash"],
 )
 

@@ -8,6 +8,12 @@ prometheus::Counter& Requests(MetricRegistry& registry, const std::string& outco
                           {{"outcome", outcome}});
 }
 
+prometheus::Counter& Migrations(MetricRegistry& registry, const std::string& cause) {
+  return registry.Counter("baton_migrations_total",
+                          "Times that a request went on at another decode node.",
+                          {{"cause", cause}});
+}
+
 prometheus::Gauge& NodesUp(MetricRegistry& registry, const std::string& role) {
   return registry.Gauge("baton_nodes_up", "Nodes that this router can use.", {{"role", role}});
 }
@@ -21,6 +27,9 @@ RouterMetrics::RouterMetrics(MetricRegistry& registry)
       overloaded(Requests(registry, "overloaded")),
       failed(Requests(registry, "failed")),
       in_flight(registry.Gauge("baton_requests_in_flight", "Requests that have not ended.")),
+      waiting(registry.Gauge("baton_requests_waiting", "Requests that wait for a decode node.")),
+      failure_migrations(Migrations(registry, "failure")),
+      drain_migrations(Migrations(registry, "drain")),
       prompt_tokens(registry.Counter("baton_prompt_tokens_total", "Prompt tokens sent to nodes.")),
       generated_tokens(registry.Counter("baton_generated_tokens_total", "Tokens of replies.")),
       tokenize_seconds(registry.Latency("baton_tokenize_seconds",

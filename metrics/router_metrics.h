@@ -18,6 +18,9 @@ struct RouterMetrics {
   prometheus::Counter& overloaded;
   prometheus::Counter& failed;
   prometheus::Gauge& in_flight;
+  prometheus::Gauge& waiting;
+  prometheus::Counter& failure_migrations;
+  prometheus::Counter& drain_migrations;
   prometheus::Counter& prompt_tokens;
   prometheus::Counter& generated_tokens;
   prometheus::Histogram& tokenize_seconds;

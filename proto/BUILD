@@ -24,6 +24,12 @@ baton_proto(
 )
 
 baton_proto(
+    name = "cluster_proto",
+    src = "baton/v1/cluster.proto",
+    services = True,
+)
+
+baton_proto(
     name = "fingerprint_proto",
     src = "baton/internal/v1/fingerprint.proto",
 )

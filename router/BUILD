@@ -2,15 +2,20 @@ load("//bazel:defs.bzl", "baton_library", "baton_test")
 
 package(default_visibility = ["//router:__subpackages__"])
 
+PUBLIC = [
+    "//cli:__subpackages__",
+    "//router:__subpackages__",
+    "//tests:__subpackages__",
+]
+
 baton_library(
     name = "router_server",
-    visibility = [
-        "//cli:__subpackages__",
-        "//tests:__subpackages__",
-    ],
+    visibility = PUBLIC,
     deps = [
         ":dispatcher",
         ":grpc_api",
+        ":resolver",
+        ":routing_options",
         ":served_model",
         "//base:status",
         "//base/http:http_server",
@@ -29,7 +34,18 @@ baton_library(
         "//base:grpc_setup",
         "//base:grpc_streams",
         "//base:status",
+        "//proto:cluster_proto_grpc",
         "//proto:inference_proto_grpc",
+    ],
+)
+
+baton_library(
+    name = "status_client",
+    visibility = PUBLIC,
+    deps = [
+        "//base:clock",
+        "//base:grpc_setup",
+        "//proto:cluster_proto_grpc",
     ],
 )
 
@@ -38,8 +54,8 @@ baton_library(
     deps = [
         ":caller",
         ":field_error",
-        ":membership",
-        ":request_flow",
+        ":resolver",
+        ":router_core",
         ":served_model",
         ":worker_pool",
         "//base:event_loop",
@@ -52,12 +68,25 @@ baton_library(
 )
 
 baton_library(
+    name = "router_core",
+    visibility = PUBLIC,
+    deps = [
+        ":discovery",
+        ":membership",
+        ":placer",
+        ":request_flow",
+        "//proto:cluster_proto",
+    ],
+)
+
+baton_library(
     name = "request_flow",
     deps = [
-        ":caller",
-        ":placement",
+        ":membership",
+        ":open_request",
+        ":placer",
         ":prepared_request",
-        ":reply_builder",
+        ":router_actions",
         "//base:clock",
         "//base:status",
         "//metrics:router_metrics",
@@ -65,21 +94,82 @@ baton_library(
 )
 
 baton_library(
-    name = "membership",
+    name = "open_request",
     deps = [
-        ":placement",
+        ":caller",
+        ":itinerary",
+        ":reply_builder",
         "//base:clock",
         "//base:stream_id",
+        "//metrics:router_metrics",
     ],
 )
 
 baton_library(
-    name = "placement",
+    name = "itinerary",
     deps = [
+        ":placement_policy",
+        ":routing_options",
+        "//base:clock",
         "//proto:fingerprint",
         "//proto:node_proto",
     ],
 )
+
+baton_library(
+    name = "membership",
+    deps = [
+        ":discovery",
+        ":peer",
+        ":placer",
+        ":router_actions",
+        "//base:clock",
+    ],
+)
+
+baton_library(
+    name = "peer",
+    deps = [
+        ":placement_policy",
+        "//base:clock",
+        "//base:stream_id",
+        "//checkpoint:digest",
+        "//proto:cluster_proto",
+        "//proto:fingerprint",
+        "//proto:node_proto",
+        "//text:utf8",
+    ],
+)
+
+baton_library(
+    name = "discovery",
+    deps = [
+        ":router_actions",
+        ":routing_options",
+        "//base:clock",
+    ],
+)
+
+baton_library(
+    name = "router_actions",
+    deps = [
+        ":caller",
+        "//base:stream_id",
+        "//proto:fingerprint",
+        "//proto:inference_proto",
+        "//proto:node_proto",
+    ],
+)
+
+baton_library(
+    name = "routing_options",
+    deps = [
+        ":placement_policy",
+        "//base:clock",
+    ],
+)
+
+baton_library(name = "resolver")
 
 baton_library(
     name = "placer",
@@ -146,6 +236,7 @@ baton_library(
     name = "prepared_request",
     deps = [
         ":field_error",
+        ":prefix_index",
         ":served_model",
         "//base:status",
         "//proto:node_proto",
@@ -168,7 +259,6 @@ baton_library(
 baton_library(
     name = "caller",
     deps = [
-        "//base:stream_id",
         "//base:types",
         "//proto:inference_proto",
     ],
@@ -187,20 +277,38 @@ baton_library(
     ],
 )
 
+baton_library(
+    name = "core_testing",
+    testonly = True,
+    deps = [
+        ":router_core",
+        ":testing",
+    ],
+)
+
+baton_test(
+    name = "router_core_test",
+    srcs = [
+        "failover_test.cc",
+        "membership_test.cc",
+        "overload_test.cc",
+        "request_flow_test.cc",
+    ],
+    deps = [
+        ":core_testing",
+        ":resolver",
+    ],
+)
+
 baton_test(
     name = "router_test",
     srcs = [
-        "membership_test.cc",
         "prepared_request_test.cc",
-        "request_flow_test.cc",
         "worker_pool_test.cc",
     ],
     deps = [
         ":field_error",
-        ":membership",
-        ":placement",
         ":prepared_request",
-        ":request_flow",
         ":testing",
         ":worker_pool",
         "//tests/fixtures",
@@ -209,9 +317,16 @@ baton_test(
 
 baton_test(
     name = "router_server_test",
+    size = "medium",
+    srcs = [
+        "echo_node.h",
+        "router_server_test.cc",
+    ],
     deps = [
+        ":peer",
         ":router_server",
         ":served_model",
+        ":status_client",
         ":testing",
         "//base:grpc_setup",
         "//base:grpc_streams",

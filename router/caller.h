@@ -1,17 +1,17 @@
 // What the gRPC and HTTP skins give to the one request path.
 #pragma once
 
+#include <cstdint>
 #include <span>
 
 #include "absl/status/statusor.h"
-#include "base/stream_id.h"
 #include "base/types.h"
 #include "baton/v1/inference.pb.h"
 
 namespace baton {
 
-// Names a request inside this process, and also its stream to the decode node.
-using RequestId = StreamId;
+// Names a request inside this process.
+using RequestId = uint64_t;
 
 // The client's side of one request.
 class Caller {

@@ -2,38 +2,46 @@
 
 #include <algorithm>
 #include <atomic>
+#include <mutex>
 #include <thread>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/log/check.h"
 #include "absl/log/log.h"
 #include "absl/random/random.h"
+#include "absl/synchronization/notification.h"
 #include "base/event_loop.h"
 #include "base/grpc_setup.h"
 #include "base/grpc_streams.h"
 #include "base/status.h"
 #include "baton/internal/v1/node.grpc.pb.h"
 #include "router/field_error.h"
-#include "router/membership.h"
-#include "router/request_flow.h"
+#include "router/router_core.h"
 #include "router/worker_pool.h"
 
 namespace baton {
 namespace {
 
-constexpr int kMaxRequests = 8192;
+namespace act = router_action;
+
+// For Tokenize calls, beyond the requests that the core admits.
+constexpr size_t kSpareTasks = 1024;
 constexpr size_t kMaxQueuedBytes = 256 << 20;
-constexpr Duration kTickPeriod = std::chrono::milliseconds(50);
+// So that a name whose server does not answer holds up few others.
+constexpr size_t kMaxLookupThreads = 4;
 
 // At least two, so that one huge prompt does not hold up all others.
 int WorkerCount() { return std::clamp<int>(std::thread::hardware_concurrency(), 2, 8); }
 
-absl::StatusOr<PreparedRequest> PrepareFor(Caller& caller, const ServedModel& model) {
+absl::StatusOr<PreparedRequest> PrepareFor(Caller& caller, const ServedModel& model,
+                                           int block_size) {
   thread_local absl::BitGen random;
   const Draw draw = {absl::Uniform<uint64_t>(random), absl::Uniform<uint64_t>(random)};
   ASSIGN_OR_RETURN(const v1::GenerateRequest request, caller.TakeRequest());
   ASSIGN_OR_RETURN(PreparedRequest prepared, Prepare(request, model, draw));
   prepared.default_max_tokens = caller.DefaultMaxTokens();
+  prepared.keys = std::make_shared<PromptKeys>(HashPrompt(prepared.job.prompt(), block_size));
   caller.SetPrompt(prepared.job.prompt());
   return prepared;
 }
@@ -48,7 +56,7 @@ absl::StatusOr<std::vector<TokenId>> Encode(const v1::TokenizeRequest& request,
 
 }  // namespace
 
-// Turns network events into calls on the protocol classes, and carries out their actions.
+// Turns network events into calls on the core, and carries out its actions.
 struct Dispatcher::Driver {
   struct Client {
     std::shared_ptr<Caller> caller;
@@ -62,130 +70,156 @@ struct Dispatcher::Driver {
     std::unique_ptr<wire::Decode::Stub> decode;
   };
 
-  Driver(const ServedModel& served, const std::vector<std::string>& prefill,
-         const std::vector<std::string>& decode, MetricRegistry& registry)
+  Driver(const ServedModel& served, const RoutingOptions& options, Resolver resolver,
+         MetricRegistry& registry)
       : model(served),
+        resolve(std::move(resolver)),
         metrics(registry),
-        membership(prefill, decode, served.fingerprint),
-        flow(served.tokenizer, membership.cluster().size(), kMaxRequests, metrics),
-        stubs(membership.cluster().size()) {}
+        core(options, served.fingerprint, served.tokenizer, metrics),
+        pool(WorkerCount(), options.max_queued_requests + kSpareTasks, kMaxQueuedBytes),
+        // The core asks for each name at most once at a time, so no lookup is refused.
+        lookups(std::min(kMaxLookupThreads, options.prefill.size() + options.decode.size()),
+                options.prefill.size() + options.decode.size(), 0) {}
   ~Driver() { loop.Stop(); }
 
-  void Run(RequestFlow::Actions actions) {
-    for (auto& action : actions) std::visit([this](auto& what) { Do(what); }, action);
+  void Run(RouterActions actions) {
+    for (RouterAction& action : actions) std::visit([this](auto& what) { Do(what); }, action);
   }
 
-  void Run(Membership::Actions actions) {
-    for (auto& action : actions) std::visit([this](auto& what) { Do(what); }, action);
-    if (!actions.empty()) PublishCluster();
+  void Do(act::Resolve& lookup) {
+    CHECK_OK(lookups.Submit(0, [this, name = std::move(lookup.name)] {
+      loop.Post([this, name, addresses = resolve(name)] {
+        Run(core.OnResolved(name, addresses, Instant::Now()));
+      });
+    }));
   }
 
-  void Do(Membership::Open& open) {
+  void Do(act::OpenWatch& open) {
     // A new channel connects at once, where an old one would wait out its back-off.
-    const auto channel = Dial(membership.cluster()[open.node].address);
-    Stubs& to = stubs[open.node] = {wire::Node::NewStub(channel), wire::Decode::NewStub(channel)};
-    watches.Open(open.stream,
+    const auto channel = Dial(open.address);
+    Stubs& to = stubs[open.watch] = {wire::Node::NewStub(channel), wire::Decode::NewStub(channel)};
+    watches.Open(open.watch,
                  [&](auto* context, auto* call) { to.node->async()->Watch(context, call); });
   }
-  void Do(Membership::Write& write) { watches.Write(write.stream, std::move(write.message)); }
-  void Do(Membership::Cancel& cancel) { watches.Cancel(cancel.stream); }
-  void Do(Membership::NodeDown& down) { Run(flow.OnNodeDown(down.node, Instant::Now())); }
-  void Do(Membership::Notice& notice) {
+  void Do(act::WriteWatch& write) { watches.Write(write.watch, std::move(write.message)); }
+  void Do(act::CancelWatch& cancel) {
+    watches.Cancel(cancel.watch);
+    stubs.erase(cancel.watch);
+  }
+
+  void Do(act::Tokenize& tokenize) {
+    const Client& client = clients.at(tokenize.id);
+    const absl::Status queued = pool.Submit(client.bytes, [this, tokenize, caller = client.caller,
+                                                           wanted = std::weak_ptr(client.wanted)] {
+      if (wanted.expired()) return;
+      PostPrepared(tokenize.id, PrepareFor(*caller, model, tokenize.block_size));
+    });
+    if (!queued.ok()) PostPrepared(tokenize.id, queued);
+  }
+
+  void Do(act::OpenJob& open) {
+    jobs.Open(open.stream, [&](auto* context, auto* call) {
+      stubs.at(open.watch).decode->async()->Generate(context, call);
+    });
+  }
+  void Do(act::WriteJob& write) { jobs.Write(write.stream, std::move(write.message)); }
+  void Do(act::CancelJob& cancel) { jobs.Cancel(cancel.stream); }
+
+  void Do(act::Respond& respond) {
+    clients.at(respond.id).caller->OnResponse(std::move(respond.response));
+  }
+  void Do(act::End& end) { clients.extract(end.id).mapped().caller->OnEnd(end.status); }
+
+  static void Do(act::Notice& notice) {
     LOG(LEVEL(notice.warning ? absl::LogSeverity::kWarning : absl::LogSeverity::kInfo))
         << notice.text;
   }
 
-  void Do(RequestFlow::Tokenize& tokenize) {
-    const RequestId id = tokenize.id;
-    const Client& client = clients.at(id);
-    const absl::Status queued = pool.Submit(
-        client.bytes, [this, id, caller = client.caller, wanted = std::weak_ptr(client.wanted)] {
-          if (!wanted.expired()) PostPrepared(id, PrepareFor(*caller, model));
-        });
-    if (!queued.ok()) PostPrepared(id, queued);
-  }
-  void Do(RequestFlow::Open& open) {
-    replies.Open(open.id, [&](auto* context, auto* call) {
-      stubs[open.node].decode->async()->Generate(context, call);
-    });
-  }
-  void Do(RequestFlow::Write& write) { replies.Write(write.id, std::move(write.message)); }
-  void Do(RequestFlow::Cancel& cancel) { replies.Cancel(cancel.id); }
-  void Do(RequestFlow::Respond& respond) {
-    clients.at(respond.id).caller->OnResponse(std::move(respond.response));
-  }
-  void Do(RequestFlow::End& end) { clients.extract(end.id).mapped().caller->OnEnd(end.status); }
-
   void PostPrepared(RequestId id, absl::StatusOr<PreparedRequest> prepared) {
     loop.Post([this, id, prepared = std::move(prepared)]() mutable {
-      Run(flow.OnPrepared(id, std::move(prepared), membership.cluster(), Instant::Now()));
+      Run(core.OnPrepared(id, std::move(prepared), Instant::Now()));
     });
   }
 
-  // Copies what other threads may ask about the nodes.
-  void PublishCluster() {
-    const int prefill_up = membership.CountUp(wire::ROLE_PREFILL);
-    const int decode_up = membership.CountUp(wire::ROLE_DECODE);
-    metrics.prefill_nodes_up.Set(prefill_up);
-    metrics.decode_nodes_up.Set(decode_up);
-    const int longest = MaxModelLen(membership.cluster());
-    const bool was_ready = max_model_len.exchange(longest) > 0;
-    if (was_ready != (longest > 0)) on_ready(!was_ready);
-    all_nodes_up = prefill_up + decode_up == membership.cluster().size();
+  // Copies what other threads may ask.
+  void Publish() {
+    max_model_len = core.max_model_len();
+    if (std::exchange(was_ready, core.ready()) != core.ready()) on_ready(was_ready);
+    auto latest = std::make_shared<v1::GetStatusResponse>(core.Status());
+    latest->set_model(model.name);
+    {
+      const std::scoped_lock lock(status_mutex);
+      status = std::move(latest);
+    }
+    if (core.drained() && !drained.HasBeenNotified()) drained.Notify();
   }
 
   const ServedModel& model;
+  const Resolver resolve;
   EventLoop loop{"router"};
   RouterMetrics metrics;
   std::atomic<RequestId> next_id = 1;
   std::atomic<int> max_model_len = 0;
-  std::atomic<bool> all_nodes_up = false;
+  std::mutex status_mutex;
+  std::shared_ptr<const v1::GetStatusResponse> status = std::make_shared<v1::GetStatusResponse>();
+  absl::Notification drained;
 
   // Touched by the loop's thread alone.
   std::function<void(bool)> on_ready;
-  Membership membership;
-  RequestFlow flow;
+  bool was_ready = false;
+  RouterCore core;
   absl::flat_hash_map<RequestId, Client> clients;
-  std::vector<Stubs> stubs;  // [nodes]
+  absl::flat_hash_map<StreamId, Stubs> stubs;  // By watch.
   ClientStreams<wire::WatchRequest, wire::NodeStatus> watches{
       loop,
-      {[this](StreamId id, wire::NodeStatus status) {
-         Run(membership.OnStatus(id, std::move(status), Instant::Now().steady));
+      {[this](StreamId id, wire::NodeStatus report) {
+         Run(core.OnStatus(id, std::move(report), Instant::Now()));
        },
-       [this](StreamId id, const absl::Status& status) {
-         Run(membership.OnStreamEnd(id, status, Instant::Now().steady));
+       [this](StreamId id, const absl::Status& end) {
+         stubs.erase(id);
+         Run(core.OnWatchEnd(id, end, Instant::Now()));
        }}};
-  ClientStreams<wire::DecodeRequest, wire::DecodeReply> replies{
+  ClientStreams<wire::DecodeRequest, wire::DecodeReply> jobs{
       loop,
       {[this](StreamId id, const wire::DecodeReply& reply) {
-         Run(flow.OnReply(id, reply, Instant::Now()));
+         Run(core.OnReply(id, reply, Instant::Now()));
        },
-       [this](StreamId id, const absl::Status& status) {
-         Run(flow.OnStreamEnd(id, status, Instant::Now()));
+       [this](StreamId id, const absl::Status& end) {
+         Run(core.OnJobEnd(id, end, Instant::Now()));
        }}};
 
-  WorkerPool pool{WorkerCount(), kMaxRequests, kMaxQueuedBytes};
+  WorkerPool pool;
+  WorkerPool lookups;
 };
 
-Dispatcher::Dispatcher(const ServedModel& model, const std::vector<std::string>& prefill,
-                       const std::vector<std::string>& decode, MetricRegistry& registry)
-    : driver_(std::make_unique<Driver>(model, prefill, decode, registry)) {}
+Dispatcher::Dispatcher(const ServedModel& model, const RoutingOptions& options, Resolver resolver,
+                       MetricRegistry& registry)
+    : driver_(std::make_unique<Driver>(model, options, std::move(resolver), registry)) {}
 
 Dispatcher::~Dispatcher() = default;
 
 void Dispatcher::Start(std::function<void(bool)> on_ready) {
   Driver& driver = *driver_;
   driver.on_ready = std::move(on_ready);
-  driver.loop.Repeat(kTickPeriod, [&driver] {
-    const Instant now = Instant::Now();
-    driver.Run(driver.membership.OnTick(now.steady));
-    driver.Run(driver.flow.OnTick(now));
+  driver.loop.RunAndWait([&driver] { driver.Publish(); });
+  driver.loop.Repeat(RouterCore::kTickPeriod, [&driver] {
+    driver.Run(driver.core.OnTick(Instant::Now()));
+    driver.Publish();
   });
+}
+
+void Dispatcher::Drain() {
+  Driver& driver = *driver_;
+  driver.loop.Post([&driver, now = Instant::Now()] {
+    driver.Run(driver.core.OnDrain(now));
+    driver.Publish();
+  });
+  driver.drained.WaitForNotification();
 }
 
 void Dispatcher::Stop() {
   Driver& driver = *driver_;
-  driver.loop.RunAndWait([&driver] { driver.Run(driver.flow.OnShutdown()); });
+  driver.loop.RunAndWait([&driver] { driver.Run(driver.core.OnShutdown()); });
   driver.loop.Stop();
 }
 
@@ -195,14 +229,14 @@ RequestId Dispatcher::Generate(std::shared_ptr<Caller> caller, size_t bytes) {
   driver.loop.Post([&driver, id, client = Driver::Client{std::move(caller), bytes},
                     arrival = Instant::Now()]() mutable {
     driver.clients.emplace(id, std::move(client));
-    driver.Run(driver.flow.OnArrival(id, arrival));
+    driver.Run(driver.core.OnArrival(id, arrival));
   });
   return id;
 }
 
 void Dispatcher::Cancel(RequestId id) {
   Driver& driver = *driver_;
-  driver.loop.Post([&driver, id] { driver.Run(driver.flow.OnHangUp(id)); });
+  driver.loop.Post([&driver, id] { driver.Run(driver.core.OnHangUp(id)); });
 }
 
 void Dispatcher::Tokenize(const v1::TokenizeRequest& request,
@@ -217,6 +251,9 @@ const ServedModel& Dispatcher::model() const { return driver_->model; }
 
 int Dispatcher::max_model_len() const { return driver_->max_model_len; }
 
-bool Dispatcher::all_nodes_up() const { return driver_->all_nodes_up; }
+std::shared_ptr<const v1::GetStatusResponse> Dispatcher::status() const {
+  const std::scoped_lock lock(driver_->status_mutex);
+  return driver_->status;
+}
 
 }  // namespace baton

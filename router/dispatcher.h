@@ -1,5 +1,5 @@
-// The one request path. Drives Membership and RequestFlow from one loop, over gRPC streams to the
-// nodes. Thread-safe.
+// The one request path. Drives RouterCore from one loop, over gRPC streams to the nodes.
+// Thread-safe.
 #pragma once
 
 #include <functional>
@@ -8,8 +8,11 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "baton/v1/cluster.pb.h"
 #include "metrics/registry.h"
 #include "router/caller.h"
+#include "router/resolver.h"
+#include "router/routing_options.h"
 #include "router/served_model.h"
 
 namespace baton {
@@ -17,12 +20,15 @@ namespace baton {
 class Dispatcher {
  public:
   // `model` and `registry` must outlive it.
-  Dispatcher(const ServedModel& model, const std::vector<std::string>& prefill,
-             const std::vector<std::string>& decode, MetricRegistry& registry);
+  Dispatcher(const ServedModel& model, const RoutingOptions& options, Resolver resolver,
+             MetricRegistry& registry);
   ~Dispatcher();
 
-  // Begins to watch the nodes. `on_ready` runs on the loop whenever ready() changes.
+  // Begins to watch the nodes. `on_ready` runs on the loop whenever readiness changes.
   void Start(std::function<void(bool)> on_ready);
+
+  // Begins a drain, and returns when no request is open and none is accepted.
+  void Drain();
 
   // Ends the open requests with UNAVAILABLE and stops the loop. Later requests are dropped.
   void Stop();
@@ -38,10 +44,10 @@ class Dispatcher {
                 const std::function<void(absl::StatusOr<std::vector<TokenId>>)>& done);
 
   const ServedModel& model() const;
-  // The longest context that a decode node offers, or 0 while none is up.
+  // These two never wait for the loop, and lag behind it by at most a tick.
+  std::shared_ptr<const v1::GetStatusResponse> status() const;
+  // The longest context of the decode nodes that take requests, or 0 if none does.
   int max_model_len() const;
-  bool ready() const { return max_model_len() > 0; }
-  bool all_nodes_up() const;
 
  private:
   struct Driver;

@@ -5,35 +5,46 @@
 
 #include "base/grpc_streams.h"
 #include "base/status.h"
+#include "baton/v1/cluster.grpc.pb.h"
 #include "baton/v1/inference.grpc.pb.h"
 
 namespace baton {
 namespace {
 
-// A client that falls this far behind, beyond what its transport buffers, loses its request.
-constexpr size_t kMaxUnsentResponses = 16384;
+// What all Generate calls share.
+struct Site {
+  Dispatcher& dispatcher;
+  size_t max_unsent_bytes;
+  std::atomic<int>& open_calls;
+};
 
 using GenerateReactor = grpc::ServerWriteReactor<v1::GenerateResponse>;
 
 class GenerateCall final : public Caller,
                            public QueuedWriter<GenerateReactor, v1::GenerateResponse> {
  public:
-  static GenerateReactor* Start(Dispatcher& dispatcher, const v1::GenerateRequest& request) {
-    const auto call = std::make_shared<GenerateCall>(dispatcher, request);
+  static GenerateReactor* Start(const Site& site, const v1::GenerateRequest& request) {
+    ++site.open_calls;
+    const auto call = std::make_shared<GenerateCall>(site, request);
     call->self_ = call;
-    call->id_ = dispatcher.Generate(call, request.ByteSizeLong());
+    call->id_ = site.dispatcher.Generate(call, request.ByteSizeLong());
     return call.get();
   }
 
-  GenerateCall(Dispatcher& dispatcher, v1::GenerateRequest request)
-      : dispatcher_(dispatcher), request_(std::move(request)) {}
+  GenerateCall(const Site& site, v1::GenerateRequest request)
+      : site_(site), request_(std::move(request)) {}
 
   absl::StatusOr<v1::GenerateRequest> TakeRequest() override { return std::move(request_); }
 
   void OnResponse(v1::GenerateResponse response) override {
-    if (queued() < kMaxUnsentResponses) return Write(std::move(response));
+    // One call's responses are about alike in size. The last would free nothing if it were refused.
+    const size_t unsent = queued();
+    if (unsent == 0 || response.has_usage() ||
+        unsent * response.SpaceUsedLong() <= site_.max_unsent_bytes) {
+      return Write(std::move(response));
+    }
     Close(absl::ResourceExhaustedError("the client reads the reply too slowly"));
-    dispatcher_.Cancel(id_);
+    site_.dispatcher.Cancel(id_);
   }
 
   void OnEnd(const absl::Status& status) override { Close(status); }
@@ -42,11 +53,12 @@ class GenerateCall final : public Caller,
   void End(const absl::Status& status) override { Finish(ToGrpc(status)); }
   void OnCancel() override { Close(absl::CancelledError()); }
   void OnDone() override {
-    dispatcher_.Cancel(id_);
+    site_.dispatcher.Cancel(id_);
+    --site_.open_calls;
     const auto last = std::move(self_);
   }
 
-  Dispatcher& dispatcher_;
+  const Site site_;
   v1::GenerateRequest request_;  // A copy: a worker may come to it after gRPC has freed its own.
   std::atomic<RequestId> id_ = 0;
   std::shared_ptr<GenerateCall> self_;  // gRPC's share, until OnDone().
@@ -54,18 +66,18 @@ class GenerateCall final : public Caller,
 
 class InferenceService final : public v1::Inference::CallbackService {
  public:
-  explicit InferenceService(Dispatcher& dispatcher) : dispatcher_(dispatcher) {}
+  explicit InferenceService(const Site& site) : site_(site) {}
 
   GenerateReactor* Generate(grpc::CallbackServerContext* /*context*/,
                             const v1::GenerateRequest* request) override {
-    return GenerateCall::Start(dispatcher_, *request);
+    return GenerateCall::Start(site_, *request);
   }
 
   grpc::ServerUnaryReactor* Tokenize(grpc::CallbackServerContext* context,
                                      const v1::TokenizeRequest* request,
                                      v1::TokenizeResponse* response) override {
     grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
-    dispatcher_.Tokenize(*request, [=](const absl::StatusOr<std::vector<TokenId>>& ids) {
+    site_.dispatcher.Tokenize(*request, [=](const absl::StatusOr<std::vector<TokenId>>& ids) {
       if (ids.ok()) response->mutable_token_ids()->Assign(ids->begin(), ids->end());
       reactor->Finish(ToGrpc(ids.status()));
     });
@@ -82,9 +94,9 @@ class InferenceService final : public v1::Inference::CallbackService {
 
  private:
   absl::Status Describe(const std::string& name, v1::GetModelInfoResponse& info) const {
-    const ServedModel& model = dispatcher_.model();
+    const ServedModel& model = site_.dispatcher.model();
     RETURN_IF_ERROR(model.CheckName(name));
-    info.set_max_model_len(dispatcher_.max_model_len());
+    info.set_max_model_len(site_.dispatcher.max_model_len());
     if (info.max_model_len() == 0) return absl::UnavailableError("no decode node is up");
     info.set_model(model.name);
     info.set_architecture(model.architecture);
@@ -94,16 +106,37 @@ class InferenceService final : public v1::Inference::CallbackService {
     return absl::OkStatus();
   }
 
-  Dispatcher& dispatcher_;
+  const Site site_;
+};
+
+class ClusterService final : public v1::Cluster::CallbackService {
+ public:
+  explicit ClusterService(const Dispatcher& dispatcher) : dispatcher_(dispatcher) {}
+
+  grpc::ServerUnaryReactor* GetStatus(grpc::CallbackServerContext* context,
+                                      const v1::GetStatusRequest* /*request*/,
+                                      v1::GetStatusResponse* response) override {
+    *response = *dispatcher_.status();
+    grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
+    reactor->Finish(grpc::Status::OK);
+    return reactor;
+  }
+
+ private:
+  const Dispatcher& dispatcher_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<GrpcApi>> GrpcApi::Start(const std::string& host, int port,
+                                                        size_t max_unsent_bytes,
                                                         Dispatcher& dispatcher) {
   std::unique_ptr<GrpcApi> api(new GrpcApi);
-  api->service_ = std::make_unique<InferenceService>(dispatcher);
-  ASSIGN_OR_RETURN(api->server_, GrpcServer::Start(host, port, {api->service_.get()}));
+  api->inference_ =
+      std::make_unique<InferenceService>(Site{dispatcher, max_unsent_bytes, api->open_calls_});
+  api->cluster_ = std::make_unique<ClusterService>(dispatcher);
+  ASSIGN_OR_RETURN(api->server_,
+                   GrpcServer::Start(host, port, {api->inference_.get(), api->cluster_.get()}));
   api->SetServing(false);
   return api;
 }

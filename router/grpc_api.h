@@ -1,6 +1,8 @@
-// baton.v1.Inference, as a skin over the dispatcher.
+// baton.v1.Inference and baton.v1.Cluster, as skins over the dispatcher.
 #pragma once
 
+#include <atomic>
+#include <cstddef>
 #include <memory>
 #include <string>
 
@@ -13,18 +15,24 @@ namespace baton {
 // Thread-safe.
 class GrpcApi {
  public:
-  // `dispatcher` must outlive it. Health starts as NOT_SERVING.
+  // `dispatcher` must outlive it. Health starts as NOT_SERVING. `max_unsent_bytes` is as in
+  // RouterOptions.
   static absl::StatusOr<std::unique_ptr<GrpcApi>> Start(const std::string& host, int port,
+                                                        size_t max_unsent_bytes,
                                                         Dispatcher& dispatcher);
   ~GrpcApi();
 
   void SetServing(bool serving);
   int port() const { return server_->port(); }
+  // The Generate calls whose status has not been sent.
+  int open_calls() const { return open_calls_; }
 
  private:
   GrpcApi() = default;
 
-  std::unique_ptr<grpc::Service> service_;
+  std::atomic<int> open_calls_ = 0;
+  std::unique_ptr<grpc::Service> inference_;
+  std::unique_ptr<grpc::Service> cluster_;
   std::unique_ptr<GrpcServer> server_;
 };
 

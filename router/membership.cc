@@ -1,7 +1,6 @@
 #include "router/membership.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -9,90 +8,86 @@
 namespace baton {
 namespace {
 
-std::string Describe(const NodeView& node) {
-  return absl::StrCat(node.role == wire::ROLE_PREFILL ? "prefill" : "decode", " node ",
-                      node.address);
+using router_action::Notice;
+
+// A draining prefill node still has transfers to finish.
+bool MayHandOver(const Peer& prefill, const Peer& decode) {
+  return prefill.role == wire::ROLE_PREFILL && decode.role == wire::ROLE_DECODE && prefill.status &&
+         !prefill.status->stalled() && prefill.system_fingerprint == decode.system_fingerprint;
 }
 
 }  // namespace
 
-Membership::Membership(const std::vector<std::string>& prefill,
-                       const std::vector<std::string>& decode, wire::Fingerprint required)
-    : required_(std::move(required)), watches_(prefill.size() + decode.size()) {
-  for (const std::string& address : prefill) nodes_.push_back({address, wire::ROLE_PREFILL});
-  for (const std::string& address : decode) nodes_.push_back({address, wire::ROLE_DECODE});
-}
+Membership::Membership(wire::Fingerprint required, Placer& placer, RouterActions& actions)
+    : required_(std::move(required)), placer_(placer), actions_(actions) {}
 
-Membership::Actions Membership::OnTick(Deadline now) {
-  Actions actions;
-  for (int node = 0; node < nodes_.size(); ++node) {
-    Watch& watch = watches_[node];
-    if (watch.stream && now >= watch.silent_at) {
-      actions.emplace_back(Cancel{*watch.stream});
-      CloseWatch(node, "it has gone silent", now, actions);
-    }
-    if (now < watch.next_step) continue;
-    if (watch.next_step == Deadline::min()) {
-      actions.emplace_back(Notice{"Waiting for " + Describe(nodes_[node]), /*warning=*/false});
-    }
-    if (!watch.stream) {
-      watch.stream = next_stream_++;
-      watch.silent_at = now + kSilenceLimit;
-      actions.emplace_back(Open{*watch.stream, node});
-    }
-    Heartbeat(node, now, actions);
+void Membership::OnListed(const std::set<Listing>& listed, Deadline now) {
+  for (auto& [listing, peer] : peers_) peer.listed = listed.contains(listing);
+  for (const Listing& listing : listed) {
+    if (peers_.contains(listing)) continue;
+    Peer& peer = peers_[listing] = {.role = listing.role, .address = listing.address};
+    actions_.emplace_back(Notice{"Waiting for " + peer.Describe(), /*warning=*/false});
+    Advance(peer, now);
   }
-  return actions;
+  ForgetTheGone();
 }
 
-Membership::Actions Membership::OnStatus(StreamId stream, wire::NodeStatus status, Deadline now) {
-  Actions actions;
-  const std::optional<int> node = NodeOf(stream);
-  if (!node) return actions;
-  Watch& watch = watches_[*node];
-  watch.silent_at = now + kSilenceLimit;
-  const absl::Status usable = CheckUsable(nodes_[*node], status);
-  if (usable.ok()) {
-    MarkUp(*node, std::move(status), now, actions);
-  } else if (watch.refusal != usable.message()) {
-    MarkDown(*node, "it has changed", now, actions);
-    actions.emplace_back(
-        Notice{absl::StrCat("Not using ", Describe(nodes_[*node]), ": ", usable.message())});
+void Membership::OnTick(Deadline now) {
+  // A router that was itself held up has sent no heartbeat, and has yet to read what came
+  // meanwhile.
+  const Duration pause = now - std::exchange(last_tick_, now).value_or(now);
+  for (auto& [listing, peer] : peers_) {
+    if (pause > kHeartbeatPeriod) {
+      peer.silent_at = std::min(peer.silent_at + pause, now + kSilenceLimit);
+    }
+    Advance(peer, now);
   }
-  watch.refusal = usable.message();
-  return actions;
+  ForgetTheGone();
 }
 
-Membership::Actions Membership::OnStreamEnd(StreamId stream, const absl::Status& status,
-                                            Deadline now) {
-  Actions actions;
-  const std::optional<int> node = NodeOf(stream);
-  if (!node) return actions;
+void Membership::OnStatus(StreamId watch, wire::NodeStatus status, Deadline now) {
+  Peer* peer = OfWatch(watch);
+  if (peer == nullptr) return;
+  peer->connected = true;
+  peer->silent_at = now + kSilenceLimit;
+  // A process never changes its role or fingerprint.
+  if (!peer->status) {
+    const absl::Status usable = CheckUsable(*peer, status);
+    const bool is_news = std::exchange(peer->refusal, usable.message()) != usable.message();
+    if (!usable.ok()) {
+      if (is_news) Log(*peer, "Not using ", usable.message());
+      return;
+    }
+    MarkUp(*peer, status);
+  }
+  Update(*peer, std::move(status), now);
+}
+
+void Membership::OnWatchEnd(StreamId watch, const absl::Status& status, Deadline now) {
+  Peer* peer = OfWatch(watch);
+  if (peer == nullptr) return;
   const std::string_view reason = status.ok() ? "it ended the stream" : status.message();
   // Refusal is how a node looks that has yet to start. Anything else may be a wrong address.
-  if (!absl::StrContains(reason, "Connection refused") &&
-      !std::exchange(watches_[*node].explained, true) && !nodes_[*node].status) {
-    actions.emplace_back(Notice{absl::StrCat("Cannot reach ", Describe(nodes_[*node]),
-                                             " (is that its --grpc-port?): ", reason)});
+  if (!absl::StrContains(reason, "Connection refused") && !std::exchange(peer->explained, true) &&
+      !peer->connected) {
+    Log(*peer, "Cannot reach ", absl::StrCat("is that its --grpc-port? ", reason));
   }
-  CloseWatch(*node, reason, now, actions);
-  return actions;
+  CloseWatch(*peer, reason, now);
+  ForgetTheGone();
 }
 
-int Membership::CountUp(wire::Role role) const {
-  return std::ranges::count_if(
-      nodes_, [role](const NodeView& node) { return node.role == role && node.status; });
+const Peer* Membership::Find(NodeId id) const {
+  const auto it = by_id_.find(id);
+  return it == by_id_.end() ? nullptr : it->second;
 }
 
-std::optional<int> Membership::NodeOf(StreamId stream) const {
-  for (int node = 0; node < watches_.size(); ++node) {
-    if (watches_[node].stream == stream) return node;
-  }
-  return std::nullopt;
+Peer* Membership::OfWatch(StreamId watch) {
+  const auto it = by_watch_.find(watch);
+  return it == by_watch_.end() ? nullptr : it->second;
 }
 
-absl::Status Membership::CheckUsable(const NodeView& node, const wire::NodeStatus& status) const {
-  if (status.role() != node.role) return absl::FailedPreconditionError("it has another role");
+absl::Status Membership::CheckUsable(const Peer& peer, const wire::NodeStatus& status) const {
+  if (status.role() != peer.role) return absl::FailedPreconditionError("it has another role");
   wire::Fingerprint comparable;
   for (const auto& [name, value] : status.fingerprint().model()) {
     if (required_.model().contains(name)) (*comparable.mutable_model())[name] = value;
@@ -100,49 +95,108 @@ absl::Status Membership::CheckUsable(const NodeView& node, const wire::NodeStatu
   return CheckSameFingerprint(required_, comparable);
 }
 
-void Membership::Heartbeat(int node, Deadline now, Actions& actions) {
+void Membership::Advance(Peer& peer, Deadline now) {
+  if (peer.watch && now >= peer.silent_at) {
+    actions_.emplace_back(router_action::CancelWatch{*peer.watch});
+    CloseWatch(peer, "it is silent", now);
+  }
+  if (now < peer.next_step) return;
+  if (!peer.watch) {
+    peer.watch = next_watch_++;
+    peer.silent_at = now + kSilenceLimit;
+    by_watch_[*peer.watch] = &peer;
+    actions_.emplace_back(router_action::OpenWatch{*peer.watch, peer.address});
+  }
+  Heartbeat(peer, now);
+}
+
+void Membership::Heartbeat(Peer& peer, Deadline now) {
   wire::WatchRequest message;
-  for (const NodeView& peer : nodes_) {
-    if (CanPair(peer, nodes_[node])) message.add_prefill_addresses(peer.address);
+  for (const auto& [listing, other] : peers_) {
+    if (MayHandOver(other, peer)) message.add_prefill_addresses(other.address);
   }
-  watches_[node].next_step = now + kHeartbeatPeriod;
-  actions.emplace_back(Write{*watches_[node].stream, std::move(message)});
+  peer.next_step = now + kHeartbeatPeriod;
+  actions_.emplace_back(router_action::WriteWatch{*peer.watch, std::move(message)});
 }
 
-void Membership::MarkUp(int node, wire::NodeStatus status, Deadline now, Actions& actions) {
-  NodeView& view = nodes_[node];
-  if (std::exchange(view.status, std::move(status))) return;
-  actions.emplace_back(Notice{absl::StrCat("Using ", Describe(view)), /*warning=*/false});
-  for (const NodeView& peer : nodes_) {
-    if (peer.role == view.role || !peer.status) continue;
-    const absl::Status alike =
-        CheckSameFingerprint(view.status->fingerprint(), peer.status->fingerprint());
-    if (alike.ok()) continue;
-    actions.emplace_back(Notice{absl::StrCat("Not pairing ", Describe(view), " with ",
-                                             Describe(peer), ": ", alike.message())});
+void Membership::MarkUp(Peer& peer, const wire::NodeStatus& status) {
+  peer.id = next_id_++;
+  peer.system_fingerprint = SystemFingerprint(status.fingerprint());
+  by_id_[peer.id] = &peer;
+  actions_.emplace_back(Notice{"Using " + peer.Describe(), /*warning=*/false});
+  // One line for each other fingerprint, however many nodes have it.
+  std::set<std::string_view> seen = {peer.system_fingerprint};
+  for (const auto& [listing, other] : peers_) {
+    if (other.role == peer.role || !other.status) continue;
+    if (!seen.insert(other.system_fingerprint).second) continue;
+    actions_.emplace_back(Notice{absl::StrCat(
+        "Not pairing ", peer.Describe(), " with ", other.Describe(), ": ",
+        CheckSameFingerprint(status.fingerprint(), other.status->fingerprint()).message())});
   }
-  AnnouncePeers(now, actions);
 }
 
-void Membership::MarkDown(int node, std::string_view reason, Deadline now, Actions& actions) {
-  if (!std::exchange(nodes_[node].status, std::nullopt)) return;
-  actions.emplace_back(Notice{absl::StrCat("Lost ", Describe(nodes_[node]), ": ", reason)});
-  actions.emplace_back(NodeDown{node});
-  AnnouncePeers(now, actions);
+void Membership::Update(Peer& peer, wire::NodeStatus status, Deadline now) {
+  placer_.OnStatus(peer.id, peer.address, status);
+  status.clear_cache();
+  const v1::NodeState before = peer.State();
+  peer.status = std::move(status);
+  const v1::NodeState state = peer.State();
+  if (state == before) return;
+  if (state == v1::NODE_STATE_STALLED) {
+    Lose(peer, "Not using ", "its engine has stalled");
+  } else if (state == v1::NODE_STATE_DRAINING) {
+    Log(peer, "Not using ", "it drains", /*warning=*/false);
+  } else if (before == v1::NODE_STATE_STALLED) {
+    Log(peer, "Using ", "its engine runs again", /*warning=*/false);
+  }
+  Announce(peer, now);
 }
 
-void Membership::CloseWatch(int node, std::string_view reason, Deadline now, Actions& actions) {
-  watches_[node].stream.reset();
-  watches_[node].next_step = now + kReopenDelay;
-  MarkDown(node, reason, now, actions);
+void Membership::CloseWatch(Peer& peer, std::string_view reason, Deadline now) {
+  by_watch_.erase(*peer.watch);
+  peer.watch.reset();
+  peer.connected = false;
+  peer.failure = reason;
+  peer.next_step = now + kReopenDelay;
+  if (!peer.status) return;
+  Lose(peer, "Lost ", reason);
+  placer_.OnNodeDown(peer.id);
+  by_id_.erase(peer.id);
+  peer.status.reset();
+  Announce(peer, now);
+  peer.system_fingerprint.clear();
 }
 
-void Membership::AnnouncePeers(Deadline now, Actions& actions) {
-  for (int node = 0; node < nodes_.size(); ++node) {
-    if (nodes_[node].role == wire::ROLE_DECODE && nodes_[node].status) {
-      Heartbeat(node, now, actions);
+void Membership::Lose(const Peer& peer, std::string_view verb, std::string_view reason) {
+  const bool draining = peer.status->draining();
+  Log(peer, verb, reason, /*warning=*/!draining);
+  changes_.losses.push_back({peer.id, std::string(reason), draining});
+}
+
+void Membership::ForgetTheGone() {
+  std::erase_if(peers_, [this](const auto& entry) {
+    const Peer& peer = entry.second;
+    if (peer.listed || peer.connected) return false;
+    if (peer.watch) {
+      by_watch_.erase(*peer.watch);
+      actions_.emplace_back(router_action::CancelWatch{*peer.watch});
     }
+    Log(peer, "Forgetting ", "no name lists it", /*warning=*/false);
+    return true;
+  });
+}
+
+void Membership::Announce(const Peer& changed, Deadline now) {
+  changes_.any = true;
+  for (auto& [listing, peer] : peers_) {
+    if (peer.role != wire::ROLE_DECODE || !peer.status) continue;
+    if (&peer == &changed || changed.role == wire::ROLE_PREFILL) Heartbeat(peer, now);
   }
+}
+
+void Membership::Log(const Peer& peer, std::string_view verb, std::string_view detail,
+                     bool warning) {
+  actions_.emplace_back(Notice{absl::StrCat(verb, peer.Describe(), ": ", detail), warning});
 }
 
 }  // namespace baton

@@ -114,7 +114,8 @@ Cost PrefillCost(const NodeSnapshot& node, const Demand& demand) {
 }
 
 Cost DecodeCost(const NodeSnapshot& node, const Demand& demand, const Candidates& prefills) {
-  const bool receives = absl::c_any_of(prefills, [&](auto* other) { return CanPair(*other, node); });
+  const bool receives =
+      absl::c_any_of(prefills, [&](auto* other) { return CanPair(*other, node); });
   const double uncached_weight = receives ? kTransferWeight : kComputeWeight;
   const double held = node.pool_tokens - node.free_tokens;
   const double shortage = std::max<int64_t>(demand.known_tokens - node.free_tokens, 0);
@@ -166,14 +167,14 @@ PlacementResult Place(const ClusterSnapshot& cluster, const Demand& demand,
   Chance chance(salt);
   const NodeSnapshot& decode =
       *Choose(std::get<Candidates>(std::move(decodes)), options.routing_policy, chance,
-             [&](const NodeSnapshot& node) { return DecodeCost(node, demand, prefills); });
+              [&](const NodeSnapshot& node) { return DecodeCost(node, demand, prefills); });
   Placement placement{.decode = decode.id, .fingerprint = decode.fingerprint};
 
   std::erase_if(prefills, [&](auto* node) { return !CanPair(*node, decode); });
   if (prefills.empty()) return placement;
   const NodeSnapshot& prefill =
       *Choose(std::move(prefills), options.routing_policy, chance,
-             [&](const NodeSnapshot& node) { return PrefillCost(node, demand); });
+              [&](const NodeSnapshot& node) { return PrefillCost(node, demand); });
   if (options.disaggregate == Disaggregate::kAlways || !LocalIsBetter(decode, prefill, demand)) {
     placement.prefill = prefill.id;
   }

@@ -30,7 +30,8 @@ class PlacementPolicy : public testing::Test {
     NodeSnapshot idle{.max_model_len = 8192, .pool_tokens = 100'000, .free_tokens = 100'000};
     cluster_ = {};
     for (idle.id = 0; idle.id < decode_nodes; ++idle.id) cluster_.decode.push_back(idle);
-    for (idle.id = 1000; idle.id < 1000 + prefill_nodes; ++idle.id) cluster_.prefill.push_back(idle);
+    for (idle.id = 1000; idle.id < 1000 + prefill_nodes; ++idle.id)
+      cluster_.prefill.push_back(idle);
   }
 
   PlacementResult Result(uint64_t salt = 0) { return Place(cluster_, demand_, options_, salt); }

@@ -97,6 +97,7 @@ absl::StatusOr<PreparedRequest> Prepare(const v1::GenerateRequest& request,
   job.set_id(absl::StrCat(absl::Hex(draw.id, absl::kZeroPad16)));
   job.mutable_prompt()->Assign(prompt.begin(), prompt.end());
   job.set_max_tokens(given.max_tokens());
+  job.set_priority(request.priority());
   if (!given.ignore_eos()) {
     job.mutable_stop_token_ids()->Assign(model.eos_token_ids.begin(), model.eos_token_ids.end());
   }

@@ -2,13 +2,14 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "baton/internal/v1/node.pb.h"
 #include "baton/v1/inference.pb.h"
+#include "router/prefix_index.h"
 #include "router/served_model.h"
 
 namespace baton {
@@ -24,7 +25,8 @@ struct PreparedRequest {
   std::vector<std::string> stop;
   bool return_metrics = false;
   bool chat = false;
-  int default_max_tokens = 0;  // See Caller.
+  int default_max_tokens = 0;              // See Caller.
+  std::shared_ptr<const PromptKeys> keys;  // For placement. May be null.
 };
 
 // The random numbers that one request may need.

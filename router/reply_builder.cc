@@ -45,6 +45,16 @@ void ReplyBuilder::Flush(v1::GenerateResponse& delta) {
   delta.mutable_text()->append(stop_strings_.Flush());
 }
 
+v1::FinishReason ReplyBuilder::Ending() const {
+  const wire::Job& job = request_.job;
+  if (stopped() || (!job.output().empty() &&
+                    absl::c_linear_search(job.stop_token_ids(), *job.output().rbegin()))) {
+    return v1::FINISH_REASON_STOP;
+  }
+  return job.output_size() == job.max_tokens() ? v1::FINISH_REASON_LENGTH
+                                               : v1::FINISH_REASON_UNSPECIFIED;
+}
+
 void ReplyBuilder::Describe(TokenId id, float logprob, v1::Logprob& entry) const {
   entry.set_token_id(id);
   entry.set_logprob(logprob);

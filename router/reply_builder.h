@@ -24,6 +24,9 @@ class ReplyBuilder {
   // Whether the text has met a stop string.
   bool stopped() const { return stop_strings_.stopped(); }
 
+  // Why no token can follow the output so far, or UNSPECIFIED if one can.
+  v1::FinishReason Ending() const;
+
   // Its job holds the output so far, and so describes what is left to do.
   const PreparedRequest& request() const { return request_; }
 

@@ -1,228 +1,277 @@
 #include "router/request_flow.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 
 namespace baton {
+namespace {
 
-RequestFlow::RequestFlow(Tokenizer tokenizer, int num_nodes, int max_requests,
-                         RouterMetrics& metrics)
-    : tokenizer_(std::move(tokenizer)),
-      max_requests_(max_requests),
+// The demands that found no node in one pass over the waiting requests. They answer for all that
+// are no smaller, so that a long queue costs few placements.
+class Misses {
+ public:
+  std::optional<NoPlacement> Find(const Demand& demand) const {
+    for (const Miss& miss : misses_) {
+      if (miss.resume_on == demand.resume_on && miss.total_tokens <= demand.total_tokens) {
+        return miss.why;
+      }
+    }
+    return std::nullopt;
+  }
+
+  void Add(const Demand& demand, NoPlacement why) {
+    if (demand.excluded.empty()) misses_.push_back({demand.resume_on, demand.total_tokens, why});
+  }
+
+ private:
+  struct Miss {
+    std::optional<FingerprintDigest> resume_on;
+    int total_tokens;
+    NoPlacement why;
+  };
+
+  std::vector<Miss> misses_;
+};
+
+}  // namespace
+
+RequestFlow::RequestFlow(const RoutingOptions& options, Tokenizer tokenizer,
+                         const Membership& membership, Placer& placer, RouterMetrics& metrics,
+                         RouterActions& actions)
+    : options_(options),
+      tokenizer_(std::move(tokenizer)),
+      membership_(membership),
+      placer_(placer),
       metrics_(metrics),
-      in_flight_(num_nodes) {}
+      actions_(actions) {}
 
-RequestFlow::Request* RequestFlow::Find(RequestId id) {
+RequestFlow::Rank RequestFlow::RankOf(const OpenRequest& request) {
+  return {request.job().priority(), !request.itinerary.resumed(), request.id};
+}
+
+OpenRequest* RequestFlow::Find(RequestId id) {
   const auto it = requests_.find(id);
   return it == requests_.end() ? nullptr : &it->second;
 }
 
+OpenRequest* RequestFlow::OfStream(StreamId stream) {
+  const auto it = attempts_.find(stream);
+  return it == attempts_.end() ? nullptr : it->second;
+}
+
 template <typename Predicate>
-std::vector<RequestFlow::Request*> RequestFlow::Select(const Predicate& predicate) {
-  std::vector<Request*> selected;
+std::vector<OpenRequest*> RequestFlow::Select(const Predicate& predicate) {
+  std::vector<OpenRequest*> selected;
   for (auto& [id, request] : requests_) {
     if (predicate(request)) selected.push_back(&request);
   }
   return selected;
 }
 
-RequestFlow::Actions RequestFlow::OnArrival(RequestId id, Instant now) {
-  Actions actions;
-  Request& request = requests_.emplace(id, Request{.id = id, .arrival = now}).first->second;
+void RequestFlow::OnArrival(RequestId id, Instant now) {
+  const int queued = requests_.size() - attempts_.size();
+  OpenRequest& request =
+      requests_.emplace(id, OpenRequest{id, now, Itinerary(options_)}).first->second;
   request.record.set_arrival_time(now.unix_seconds);
-  if (requests_.size() > max_requests_) {
-    const std::string full = absl::StrCat("the router has ", max_requests_, " requests in flight");
-    Remove(request, absl::ResourceExhaustedError(full), actions);
-  } else {
-    actions.emplace_back(Tokenize{id});
+  if (closed_) return Remove(request, absl::UnavailableError("the router is stopping"));
+  if (queued >= options_.max_queued_requests) {
+    return Remove(request, absl::ResourceExhaustedError(absl::StrCat(
+                               "the router's queue is full, with ", queued, " requests")));
   }
-  metrics_.in_flight.Set(requests_.size());
-  return actions;
+  actions_.emplace_back(router_action::Tokenize{id, placer_.BlockSize()});
 }
 
-RequestFlow::Actions RequestFlow::OnPrepared(RequestId id, absl::StatusOr<PreparedRequest> prepared,
-                                             Cluster cluster, Instant now) {
-  Actions actions;
-  Request* request = Find(id);
-  if (request == nullptr || request->reply) return actions;
+void RequestFlow::OnPrepared(RequestId id, absl::StatusOr<PreparedRequest> prepared, Instant now) {
+  OpenRequest* request = Find(id);
+  if (request == nullptr || request->reply) return;
   request->record.set_tokenize_seconds(SecondsBetween(request->arrival, now));
   absl::Status status = prepared.status();
-  if (status.ok()) status = Start(*request, *std::move(prepared), cluster, actions);
-  if (!status.ok()) Remove(*request, std::move(status), actions);
-  return actions;
+  if (status.ok()) status = Admit(*request, *std::move(prepared), now.steady);
+  if (!status.ok()) return Remove(*request, std::move(status));
+  PlaceWaiting(now);
 }
 
-absl::Status RequestFlow::Start(Request& request, PreparedRequest prepared, Cluster cluster,
-                                Actions& actions) {
-  const int max_model_len = MaxModelLen(cluster);
-  if (max_model_len == 0) return absl::UnavailableError("no decode node is up");
-  const wire::Job& job = prepared.job;
-  RETURN_IF_ERROR(FitToContext(max_model_len, prepared));
-  // The node with the longest context fits, if no other does.
-  const Placement placement = *Place(cluster, in_flight_, job.prompt_size() + job.max_tokens());
-  wire::DecodeRequest message;
-  *message.mutable_start()->mutable_job() = job;
-  request.decode = placement.decode;
-  request.prefill = placement.prefill;
-  ++in_flight_[placement.decode];
-  if (placement.prefill) {
-    ++in_flight_[*placement.prefill];
-    message.mutable_start()->set_prefill_address(cluster[*placement.prefill].address);
+absl::Status RequestFlow::Admit(OpenRequest& request, PreparedRequest prepared, Deadline now) {
+  NoteContext(now);
+  // A node that has just gone is likely to be back soon. One that never came is not.
+  if (!context_ || now - context_->seen > options_.failover_timeout) {
+    return absl::UnavailableError("no decode node is up");
   }
+  RETURN_IF_ERROR(FitToContext(context_->max_model_len, prepared));
   metrics_.tokenize_seconds.Observe(request.record.tokenize_seconds());
-  metrics_.prompt_tokens.Increment(job.prompt_size());
   request.reply.emplace(std::move(prepared), tokenizer_);
-  actions.emplace_back(Open{request.id, placement.decode});
-  actions.emplace_back(Write{request.id, std::move(message)});
+  waiting_.emplace(RankOf(request), &request);
   return absl::OkStatus();
 }
 
-RequestFlow::Actions RequestFlow::OnReply(RequestId id, const wire::DecodeReply& reply,
-                                          Instant now) {
-  Actions actions;
-  Request* request = Find(id);
-  if (request == nullptr || !request->reply) return actions;
-  v1::GenerateResponse delta;
-  for (const wire::Token& token : reply.tokens()) {
-    if (const absl::Status status = request->reply->Add(token, delta); !status.ok()) {
-      LoseNode(*request, status, now, actions);
-      return actions;
+void RequestFlow::NoteContext(Deadline now) {
+  if (const int longest = placer_.MaxModelLen(); longest > 0) context_ = {longest, now};
+}
+
+void RequestFlow::PlaceWaiting(Instant now) {
+  Misses misses;
+  for (auto next = waiting_.begin(); next != waiting_.end();) {
+    OpenRequest& request = *(next++)->second;
+    const Demand demand = request.itinerary.NextDemand(request.job());
+    std::optional<NoPlacement> miss = misses.Find(demand);
+    if (!miss) {
+      std::string job_id = request.itinerary.NextJobId(request.job());
+      const PlacementResult result = placer_.Place(job_id, demand, request.reply->request().keys);
+      if (const auto* placement = std::get_if<Placement>(&result)) {
+        Start(request, std::move(job_id), *placement, now);
+        continue;
+      }
+      miss = std::get<NoPlacement>(result);
+      misses.Add(demand, *miss);
     }
+    absl::Status may_wait = request.itinerary.OnNoPlacement(*miss, now.steady);
+    if (!may_wait.ok()) Remove(request, std::move(may_wait));
   }
-  for (int i = 0; i < delta.token_ids_size(); ++i) CountToken(*request, now);
-  if (reply.has_finish()) {
-    Finish(*request, reply.finish(), std::move(delta), now, actions);
-    return actions;
+}
+
+void RequestFlow::Start(OpenRequest& request, std::string job_id, const Placement& placement,
+                        Instant now) {
+  wire::DecodeRequest message;
+  wire::Job& job = *message.mutable_start()->mutable_job() = request.job();
+  job.set_id(job_id);
+  job.set_resumed(request.itinerary.resumed());
+  job.set_age_seconds(SecondsBetween(request.arrival, now));
+  if (placement.prefill) {
+    message.mutable_start()->set_prefill_address(membership_.Find(*placement.prefill)->address);
   }
-  if (!delta.token_ids().empty()) Send(*request, std::move(delta), actions);
+  if (request.itinerary.attempts() == 0) metrics_.prompt_tokens.Increment(job.prompt_size());
+  if (const std::optional<Setback> cause = request.itinerary.OnPlaced()) {
+    (cause == Setback::kDrain ? metrics_.drain_migrations : metrics_.failure_migrations)
+        .Increment();
+  }
+
+  const Peer& decode = *membership_.Find(placement.decode);
+  const StreamId stream = next_stream_++;
+  waiting_.erase(RankOf(request));
+  attempts_[stream] = &request;
+  request.attempt = {stream, std::move(job_id), placement.decode, placement.fingerprint,
+                     decode.system_fingerprint};
+  actions_.emplace_back(router_action::OpenJob{stream, *decode.watch, request.id});
+  actions_.emplace_back(router_action::WriteJob{stream, std::move(message)});
+}
+
+void RequestFlow::OnReply(StreamId stream, const wire::DecodeReply& reply, Instant now) {
+  OpenRequest* request = OfStream(stream);
+  if (request == nullptr) return;
+  v1::GenerateResponse delta;
+  const absl::Status valid = request->AddTokens(reply, now, metrics_, delta);
+  if (valid.ok() && reply.has_finish()) {
+    return Finish(*request, reply.finish(), std::move(delta), now);
+  }
+  if (!delta.token_ids().empty()) {
+    OpenRequest::Attempt& attempt = *request->attempt;
+    if (!std::exchange(attempt.has_tokens, true)) placer_.OnFirstToken(attempt.job_id);
+    Send(*request, std::move(delta));
+  }
+  if (!valid.ok()) return OnJobEnd(stream, valid, now);
   if (request->reply->stopped() && !request->record_due) {
     request->record_due = now.steady + kRecordWait;
     wire::DecodeRequest stop;
     stop.mutable_stop();
-    actions.emplace_back(Write{id, std::move(stop)});
+    actions_.emplace_back(router_action::WriteJob{stream, std::move(stop)});
   }
-  return actions;
 }
 
-RequestFlow::Actions RequestFlow::OnStreamEnd(RequestId id, const absl::Status& status,
-                                              Instant now) {
-  Actions actions;
-  if (Request* request = Find(id); request != nullptr && request->reply) {
-    LoseNode(*request, status.ok() ? absl::InternalError("it ended the reply early") : status, now,
-             actions);
+void RequestFlow::OnJobEnd(StreamId stream, const absl::Status& status, Instant now) {
+  OpenRequest* request = OfStream(stream);
+  if (request == nullptr) return;
+  const OpenRequest::Attempt& attempt = *request->attempt;
+  if (absl::IsInvalidArgument(status) && !request->last_token) {
+    return Remove(*request, Annotate(status, "the decode node refused the request"));
   }
-  return actions;
+  Setback setback = Setback::kFailure;
+  if (absl::IsResourceExhausted(status) && !attempt.has_tokens) {
+    setback = Setback::kBusy;
+  } else if (absl::IsAborted(status) || membership_.Find(attempt.node)->status->draining()) {
+    setback = Setback::kDrain;
+  }
+  Interrupt(*request, setback, status.ok() ? "it ended the reply early" : status.message(), now);
+  PlaceWaiting(now);
 }
 
-RequestFlow::Actions RequestFlow::OnNodeDown(int node, Instant now) {
-  Actions actions;
-  // The loss of a prefill node is for the decode node to make good.
-  for (Request* request : Select([node](const Request& r) { return r.decode == node; })) {
-    LoseNode(*request, absl::UnavailableError("it is down"), now, actions);
+void RequestFlow::OnNodesChanged(const std::vector<Membership::Loss>& losses, Instant now) {
+  NoteContext(now.steady);
+  for (const Membership::Loss& loss : losses) {
+    // The loss of a prefill node is for the decode node to make good.
+    const auto is_there = [&](const OpenRequest& r) {
+      return r.attempt && r.attempt->node == loss.node;
+    };
+    for (OpenRequest* request : Select(is_there)) {
+      Interrupt(*request, loss.draining ? Setback::kDrain : Setback::kFailure, loss.reason, now);
+    }
   }
-  return actions;
+  PlaceWaiting(now);
 }
 
-RequestFlow::Actions RequestFlow::OnHangUp(RequestId id) {
-  Actions actions;
-  if (Request* request = Find(id)) {
-    Remove(*request, absl::CancelledError("the client is gone"), actions);
-  }
-  return actions;
+void RequestFlow::OnHangUp(RequestId id) {
+  if (OpenRequest* request = Find(id)) Remove(*request, absl::CancelledError("the client is gone"));
 }
 
-RequestFlow::Actions RequestFlow::OnTick(Instant now) {
-  Actions actions;
-  const auto overdue = [now](const Request& r) {
+void RequestFlow::OnTick(Instant now) {
+  NoteContext(now.steady);
+  const auto overdue = [now](const OpenRequest& r) {
     return r.record_due && now.steady >= *r.record_due;
   };
-  for (Request* request : Select(overdue)) Finish(*request, {}, {}, now, actions);
-  return actions;
+  for (OpenRequest* request : Select(overdue)) Finish(*request, {}, {}, now);
+  PlaceWaiting(now);
 }
 
-RequestFlow::Actions RequestFlow::OnShutdown() {
-  Actions actions;
-  while (!requests_.empty()) {
-    Remove(requests_.begin()->second, absl::UnavailableError("the router is stopping"), actions);
-  }
-  return actions;
+void RequestFlow::EndAll(const absl::Status& status) {
+  while (!requests_.empty()) Remove(requests_.begin()->second, status);
 }
 
-void RequestFlow::CountToken(Request& request, Instant now) {
-  v1::RouterMetrics& record = request.record;
-  if (request.last_token) {
-    const double gap_seconds = SecondsBetween(*request.last_token, now);
-    record.set_longest_gap_seconds(std::max(record.longest_gap_seconds(), gap_seconds));
-    metrics_.token_gap_seconds.Observe(gap_seconds);
-  } else {
-    record.set_first_token_time(now.unix_seconds);
-    record.set_first_token_seconds(SecondsBetween(request.arrival, now));
-    metrics_.first_token_seconds.Observe(record.first_token_seconds());
-    Release(request.prefill);
-  }
-  request.last_token = now;
-  metrics_.generated_tokens.Increment();
+void RequestFlow::EndAttempt(OpenRequest& request) {
+  actions_.emplace_back(router_action::CancelJob{request.attempt->stream});
+  placer_.OnJobEnd(request.attempt->job_id);
+  attempts_.erase(request.attempt->stream);
+  request.attempt.reset();
 }
 
-void RequestFlow::Release(std::optional<int>& node) {
-  if (node) --in_flight_[*node];
-  node.reset();
-}
-
-void RequestFlow::Send(const Request& request, v1::GenerateResponse delta, Actions& actions) {
+void RequestFlow::Send(const OpenRequest& request, v1::GenerateResponse delta) {
   delta.set_request_id(request.reply->request().request_id);
-  actions.emplace_back(Respond{request.id, std::move(delta)});
+  delta.set_system_fingerprint(request.attempt->system_fingerprint);
+  actions_.emplace_back(router_action::Respond{request.id, std::move(delta)});
 }
 
-void RequestFlow::Finish(Request& request, const wire::DecodeReply::Finish& finish,
-                         v1::GenerateResponse delta, Instant now, Actions& actions) {
-  request.reply->Flush(delta);
-  const bool cut_short = finish.reason() == v1::FINISH_REASON_LENGTH && !request.reply->stopped();
-  delta.set_finish_reason(cut_short ? v1::FINISH_REASON_LENGTH : v1::FINISH_REASON_STOP);
+void RequestFlow::Interrupt(OpenRequest& request, Setback setback, std::string_view reason,
+                            Instant now) {
+  // If the reply is whole, only the record is lost.
+  wire::DecodeReply::Finish finish;
+  finish.set_reason(request.reply->Ending());
+  if (finish.reason() != v1::FINISH_REASON_UNSPECIFIED) return Finish(request, finish, {}, now);
 
-  const PreparedRequest& prepared = request.reply->request();
-  const v1::RequestMetrics& nodes = finish.metrics();
-  v1::Usage& usage = *delta.mutable_usage();
-  usage.set_prompt_tokens(prepared.job.prompt_size());
-  usage.set_completion_tokens(prepared.job.output_size());
-  usage.set_cached_tokens(nodes.has_prefill() ? nodes.prefill().cached_tokens()
-                                              : nodes.decode().cached_tokens());
-
-  request.record.set_finish_time(now.unix_seconds);
-  request.record.set_total_seconds(SecondsBetween(request.arrival, now));
-  metrics_.request_seconds.Observe(request.record.total_seconds());
-  if (prepared.return_metrics) {
-    v1::RequestMetrics& record = *delta.mutable_metrics() = nodes;
-    *record.mutable_router() = request.record;
-    record.set_seed(prepared.job.sampling().seed());
+  absl::Status may_go_on =
+      request.itinerary.OnSetback(setback, request.attempt->node, reason, now.steady);
+  if (!may_go_on.ok()) {
+    actions_.emplace_back(router_action::Notice{
+        absl::StrCat("Giving up job ", request.job().id(), ": ", may_go_on.message())});
+    return Remove(request, std::move(may_go_on));
   }
-  Send(request, std::move(delta), actions);
-  Remove(request, absl::OkStatus(), actions);
+  EndAttempt(request);
+  waiting_.emplace(RankOf(request), &request);
 }
 
-void RequestFlow::LoseNode(Request& request, const absl::Status& cause, Instant now,
-                           Actions& actions) {
-  // After a stop string the reply is whole, and only the record is lost.
-  if (request.reply->stopped()) return Finish(request, {}, {}, now, actions);
-  if (absl::IsResourceExhausted(cause) || absl::IsInvalidArgument(cause)) {
-    return Remove(request, Annotate(cause, "the decode node refused the request"), actions);
-  }
-  Remove(request, absl::UnavailableError(absl::StrCat("the decode node failed: ", cause.message())),
-         actions);
+void RequestFlow::Finish(OpenRequest& request, const wire::DecodeReply::Finish& finish,
+                         v1::GenerateResponse delta, Instant now) {
+  request.Conclude(finish, now, metrics_, delta);
+  Send(request, std::move(delta));
+  Remove(request, absl::OkStatus());
 }
 
-void RequestFlow::Remove(Request& request, absl::Status status, Actions& actions) {
+void RequestFlow::Remove(OpenRequest& request, absl::Status status) {
   const RequestId id = request.id;
-  if (request.decode) actions.emplace_back(Cancel{id});
-  Release(request.decode);
-  Release(request.prefill);
+  if (request.attempt) EndAttempt(request);
+  if (request.reply) waiting_.erase(RankOf(request));
   requests_.erase(id);
-  metrics_.in_flight.Set(requests_.size());
   metrics_.Outcome(status.code()).Increment();
-  actions.emplace_back(End{id, std::move(status)});
+  actions_.emplace_back(router_action::End{id, std::move(status)});
 }
 
 }  // namespace baton

@@ -1,23 +1,23 @@
-// The life of every request in the router: preparing, generating, perhaps stopping, and its end.
-//
-// A protocol class: it takes events and the time, and returns actions. Each request that arrives
-// gets exactly one End, and events about it after that do nothing.
+// The life of every request in the router: preparing, waiting for a node, any number of attempts,
+// and its end. Part of RouterCore, which describes the events.
 #pragma once
 
 #include <chrono>
 #include <map>
 #include <optional>
-#include <string>
-#include <variant>
+#include <string_view>
+#include <tuple>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "base/clock.h"
 #include "metrics/router_metrics.h"
-#include "router/caller.h"
-#include "router/placement.h"
+#include "router/membership.h"
+#include "router/open_request.h"
+#include "router/placer.h"
 #include "router/prepared_request.h"
-#include "router/reply_builder.h"
+#include "router/router_actions.h"
 
 namespace baton {
 
@@ -26,80 +26,67 @@ class RequestFlow {
   // How long a reply that met a stop string waits for the node's record before ending without it.
   static constexpr Duration kRecordWait = std::chrono::seconds(2);
 
-  // Run Prepare() elsewhere, and report with OnPrepared().
-  struct Tokenize {
-    RequestId id;
-  };
-  // These three act on the request's stream to its decode node.
-  struct Open {
-    RequestId id;
-    int node;
-  };
-  struct Write {
-    RequestId id;
-    wire::DecodeRequest message;
-  };
-  struct Cancel {
-    RequestId id;
-  };
-  // These two go to the client. An End that is OK follows a response with a finish reason.
-  struct Respond {
-    RequestId id;
-    v1::GenerateResponse response;
-  };
-  struct End {
-    RequestId id;
-    absl::Status status;
-  };
-  using Action = std::variant<Tokenize, Open, Write, Cancel, Respond, End>;
-  using Actions = std::vector<Action>;
+  // Appends to `actions`. All that it takes by reference must outlive it.
+  RequestFlow(const RoutingOptions& options, Tokenizer tokenizer, const Membership& membership,
+              Placer& placer, RouterMetrics& metrics, RouterActions& actions);
 
-  RequestFlow(Tokenizer tokenizer, int num_nodes, int max_requests, RouterMetrics& metrics);
+  void OnArrival(RequestId id, Instant now);
+  void OnPrepared(RequestId id, absl::StatusOr<PreparedRequest> prepared, Instant now);
+  void OnReply(StreamId stream, const wire::DecodeReply& reply, Instant now);
+  void OnJobEnd(StreamId stream, const absl::Status& status, Instant now);
+  void OnNodesChanged(const std::vector<Membership::Loss>& losses, Instant now);
+  void OnHangUp(RequestId id);
+  void OnTick(Instant now);
 
-  Actions OnArrival(RequestId id, Instant now);
-  Actions OnPrepared(RequestId id, absl::StatusOr<PreparedRequest> prepared, Cluster cluster,
-                     Instant now);
-  Actions OnReply(RequestId id, const wire::DecodeReply& reply, Instant now);
-  Actions OnStreamEnd(RequestId id, const absl::Status& status, Instant now);
-  Actions OnNodeDown(int node, Instant now);
-  Actions OnHangUp(RequestId id);
-  Actions OnTick(Instant now);
-  Actions OnShutdown();
+  // Refuses all later arrivals.
+  void Close() { closed_ = true; }
+  void EndAll(const absl::Status& status);
+
+  bool closed() const { return closed_; }
+  int size() const { return requests_.size(); }
+  int waiting() const { return waiting_.size(); }
 
  private:
-  struct Request {
-    RequestId id;
-    Instant arrival;
-    v1::RouterMetrics record;
-    // Both are set once the request is with a node.
-    std::optional<ReplyBuilder> reply;
-    std::optional<int> decode;
-    std::optional<int> prefill;  // Until the first token, when that node's work is done.
-    std::optional<Instant> last_token;
-    std::optional<Deadline> record_due;  // Set once a stop string was met.
+  // Lowest first: by priority, then resumed before new, then by arrival.
+  using Rank = std::tuple<int, bool, RequestId>;
+  struct Context {
+    int max_model_len;
+    Deadline seen;
   };
 
-  Request* Find(RequestId id);
+  static Rank RankOf(const OpenRequest& request);
+  OpenRequest* Find(RequestId id);
+  OpenRequest* OfStream(StreamId stream);
   // In order of arrival. A copy, so that the caller may end them.
   template <typename Predicate>
-  std::vector<Request*> Select(const Predicate& predicate);
+  std::vector<OpenRequest*> Select(const Predicate& predicate);
 
-  absl::Status Start(Request& request, PreparedRequest prepared, Cluster cluster, Actions& actions);
-  void CountToken(Request& request, Instant now);
-  void Release(std::optional<int>& node);
-  void Send(const Request& request, v1::GenerateResponse delta, Actions& actions);
+  absl::Status Admit(OpenRequest& request, PreparedRequest prepared, Deadline now);
+  void NoteContext(Deadline now);
+  // Every attempt begins here, so that no request passes one that ranks before it.
+  void PlaceWaiting(Instant now);
+  void Start(OpenRequest& request, std::string job_id, const Placement& placement, Instant now);
+  void EndAttempt(OpenRequest& request);
+  void Send(const OpenRequest& request, v1::GenerateResponse delta);
 
-  // These three end the request and destroy it.
-  void Finish(Request& request, const wire::DecodeReply::Finish& finish, v1::GenerateResponse delta,
-              Instant now, Actions& actions);
-  void LoseNode(Request& request, const absl::Status& cause, Instant now, Actions& actions);
-  void Remove(Request& request, absl::Status status, Actions& actions);
+  // These three may end the request and destroy it. The first otherwise makes it wait.
+  void Interrupt(OpenRequest& request, Setback setback, std::string_view reason, Instant now);
+  void Finish(OpenRequest& request, const wire::DecodeReply::Finish& finish,
+              v1::GenerateResponse delta, Instant now);
+  void Remove(OpenRequest& request, absl::Status status);
 
+  const RoutingOptions& options_;
   const Tokenizer tokenizer_;
-  const int max_requests_;
+  const Membership& membership_;
+  Placer& placer_;
   RouterMetrics& metrics_;
-  std::map<RequestId, Request> requests_;  // Ordered, so that a run can be repeated exactly.
-  std::vector<int> in_flight_;             // [nodes]
+  RouterActions& actions_;
+  std::map<RequestId, OpenRequest> requests_;  // Ordered, so that a run can be repeated exactly.
+  std::map<Rank, OpenRequest*> waiting_;       // Those that are prepared and have no attempt.
+  absl::flat_hash_map<StreamId, OpenRequest*> attempts_;
+  std::optional<Context> context_;  // As of when a decode node last took requests.
+  StreamId next_stream_ = 1;
+  bool closed_ = false;
 };
 
 }  // namespace baton

@@ -1,5 +1,9 @@
 #include "router/router_server.h"
 
+#include <google/protobuf/util/json_util.h>
+
+#include <algorithm>
+#include <thread>
 #include <utility>
 
 #include "base/http/http_server.h"
@@ -13,10 +17,28 @@
 #include "router/served_model.h"
 
 namespace baton {
+namespace {
+
+// For the errors that end the last requests to reach their clients.
+constexpr Duration kLastWords = std::chrono::milliseconds(250);
+
+HttpResponse StatusResponse(const v1::GetStatusResponse& status) {
+  google::protobuf::util::JsonPrintOptions options;
+  options.always_print_fields_with_no_presence = true;
+  options.preserve_proto_field_names = true;
+  HttpResponse response = {.content_type = "application/json"};
+  const absl::Status printed =
+      google::protobuf::util::MessageToJsonString(status, &response.body, options);
+  return printed.ok() ? response : ErrorResponse(absl::InternalError(printed.message()));
+}
+
+}  // namespace
 
 struct RouterServer::Parts {
   Parts(ServedModel served, const RouterOptions& options)
-      : model(std::move(served)), dispatcher(model, options.prefill, options.decode, registry) {}
+      : model(std::move(served)),
+        drain_timeout(options.drain_timeout),
+        dispatcher(model, options, options.resolver, registry) {}
   // First, so that clients hear why while the servers still stand.
   ~Parts() { dispatcher.Stop(); }
 
@@ -24,14 +46,16 @@ struct RouterServer::Parts {
     std::vector<HttpRoute> routes = OpenAiRoutes(dispatcher);
     const std::vector<HttpRoute> probes = ProbeRoutes({
         .healthy = [] { return true; },
-        .ready = [this] { return dispatcher.ready(); },
+        .ready = [this] { return dispatcher.status()->ready(); },
         .metrics = [this] { return registry.Render(); },
     });
     routes.insert(routes.end(), probes.begin(), probes.end());
+    routes.push_back(GetRoute("/status", [this] { return StatusResponse(*dispatcher.status()); }));
     return routes;
   }
 
   const ServedModel model;
+  const Duration drain_timeout;
   MetricRegistry registry;
   Dispatcher dispatcher;
   std::unique_ptr<GrpcApi> grpc;
@@ -46,8 +70,10 @@ absl::StatusOr<std::unique_ptr<RouterServer>> RouterServer::Start(const RouterOp
                    ServedModel::Load(options.checkpoint, options.served_model_name));
   auto parts = std::make_unique<Parts>(std::move(model), options);
   ASSIGN_OR_RETURN(parts->http, HttpServer::Start(options.host, options.port, parts->Routes(),
-                                                  {.refusal = RefusalResponse}));
-  ASSIGN_OR_RETURN(parts->grpc, GrpcApi::Start(options.host, options.grpc_port, parts->dispatcher));
+                                                  {.max_unsent_bytes = options.max_unsent_bytes,
+                                                   .refusal = RefusalResponse}));
+  ASSIGN_OR_RETURN(parts->grpc, GrpcApi::Start(options.host, options.grpc_port,
+                                               options.max_unsent_bytes, parts->dispatcher));
   parts->dispatcher.Start([&grpc = *parts->grpc](bool ready) { grpc.SetServing(ready); });
   return std::unique_ptr<RouterServer>(new RouterServer(std::move(parts)));
 }
@@ -56,9 +82,23 @@ RouterServer::RouterServer(std::unique_ptr<Parts> parts) : parts_(std::move(part
 
 RouterServer::~RouterServer() = default;
 
-bool RouterServer::ready() const { return parts_->dispatcher.ready(); }
+void RouterServer::Drain() {
+  const Deadline limit = Instant::Now().steady + parts_->drain_timeout + kLastWords;
+  parts_->http->StopKeepAlive();
+  parts_->dispatcher.Drain();
+  while (parts_->http->open_answers() + parts_->grpc->open_calls() > 0 &&
+         Instant::Now().steady < limit) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+}
 
-bool RouterServer::all_nodes_up() const { return parts_->dispatcher.all_nodes_up(); }
+bool RouterServer::ready() const { return parts_->dispatcher.status()->ready(); }
+
+bool RouterServer::all_nodes_up() const {
+  const auto status = parts_->dispatcher.status();
+  return std::ranges::all_of(
+      status->nodes(), [](const v1::NodeInfo& node) { return node.state() == v1::NODE_STATE_UP; });
+}
 
 int RouterServer::port() const { return parts_->http->port(); }
 

@@ -1,24 +1,26 @@
 // The router process: the public APIs in front of prefill and decode nodes.
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "checkpoint/checkpoint.h"
+#include "router/resolver.h"
+#include "router/routing_options.h"
 
 namespace baton {
 
-struct RouterOptions {
+struct RouterOptions : RoutingOptions {
   CheckpointSpec checkpoint;
   std::string served_model_name;  // Empty means `checkpoint.model`.
   std::string host = "127.0.0.1";
   int port = 8000;  // HTTP. For either port, 0 takes a free one.
   int grpc_port = 50051;
-  // The nodes' gRPC addresses, as "host:port". They need not be up yet.
-  std::vector<std::string> prefill;
-  std::vector<std::string> decode;  // At least one.
+  // A client that falls this far behind, beyond what its connection buffers, loses its request.
+  size_t max_unsent_bytes = 4 << 20;
+  Resolver resolver = ResolveWithSystem;
 };
 
 // Thread-safe.
@@ -30,9 +32,14 @@ class RouterServer {
   // Ends the open requests with UNAVAILABLE.
   ~RouterServer();
 
-  // Whether a decode node is up, so that requests are served.
+  // Goes unready at once, accepts requests for `drain_delay`, and returns when all have ended and
+  // their clients have been sent everything. Those that are open after `drain_timeout` end with
+  // UNAVAILABLE.
+  void Drain();
+
+  // Whether a decode node takes requests and the router does not drain.
   bool ready() const;
-  // Whether every listed node is up.
+  // Whether every name has an address, and every node takes requests.
   bool all_nodes_up() const;
 
   int port() const;

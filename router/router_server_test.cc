@@ -1,4 +1,4 @@
-// The whole router, over real sockets, in front of a scripted decode node.
+// The whole router, over real sockets, in front of scripted decode nodes.
 #include "router/router_server.h"
 
 #include <google/protobuf/wrappers.pb.h>
@@ -11,9 +11,11 @@
 #include "absl/strings/match.h"
 #include "base/grpc_setup.h"
 #include "base/grpc_streams.h"
-#include "baton/internal/v1/node.grpc.pb.h"
 #include "baton/v1/inference.grpc.pb.h"
+#include "router/echo_node.h"
+#include "router/peer.h"
 #include "router/served_model.h"
+#include "router/status_client.h"
 #include "router/testing.h"
 #include "tests/fixtures/fixtures.h"
 #include "tests/harness/http_client.h"
@@ -21,6 +23,7 @@
 namespace baton {
 namespace {
 
+using namespace std::chrono_literals;
 using ::testing::AllOf;
 using ::testing::ElementsAreArray;
 using ::testing::EndsWith;
@@ -35,86 +38,30 @@ bool Eventually(const std::function<bool()>& holds) {
   return holds();
 }
 
-// Repeats the prompt, one token a message. It finishes at `max_tokens` or when told to stop, and
-// otherwise falls silent once the prompt is used up.
-class EchoNode {
- public:
-  EchoNode(const wire::Fingerprint& fingerprint, int port) {
-    *status_.mutable_fingerprint() = fingerprint;
-    server_ = GrpcServer::Start("127.0.0.1", port, {&node_, &decode_}).value();
-  }
-  ~EchoNode() {
-    server_.reset();
-    loop_.Stop();
-  }
-
-  int port() const { return server_->port(); }
-
-  std::atomic<int> started = 0;
-  std::atomic<int> cancelled = 0;
-
- private:
-  struct NodeService : wire::Node::CallbackService {
-    explicit NodeService(EchoNode& echo) : owner(echo) {}
-    grpc::ServerBidiReactor<wire::WatchRequest, wire::NodeStatus>* Watch(
-        grpc::CallbackServerContext* /*context*/) override {
-      return owner.watches_.Accept();
-    }
-    EchoNode& owner;
-  };
-  struct DecodeService : wire::Decode::CallbackService {
-    explicit DecodeService(EchoNode& echo) : owner(echo) {}
-    grpc::ServerBidiReactor<wire::DecodeRequest, wire::DecodeReply>* Generate(
-        grpc::CallbackServerContext* /*context*/) override {
-      return owner.calls_.Accept();
-    }
-    EchoNode& owner;
-  };
-
-  void OnRequest(StreamId id, const wire::DecodeRequest& request) {
-    if (request.has_stop()) return Finish(id, "STOP");
-    const wire::Job& job = request.start().job();
-    for (int i = 0; i < std::min(job.prompt_size(), job.max_tokens()); ++i) {
-      wire::DecodeReply reply;
-      wire::Token& token = *reply.add_tokens();
-      token.set_position(job.prompt_size() + i);
-      token.set_id(job.prompt(i));
-      calls_.Write(id, reply);
-    }
-    if (job.max_tokens() <= job.prompt_size()) Finish(id, "LENGTH");
-    ++started;
-  }
-
-  void Finish(StreamId id, const std::string& reason) {
-    calls_.Write(id, Proto<wire::DecodeReply>("finish { reason: FINISH_REASON_" + reason +
-                                              " metrics { decode { node: 'echo' } } }"));
-    calls_.Finish(id, absl::OkStatus());
-  }
-
-  EventLoop loop_{"echo"};
-  wire::NodeStatus status_ = Proto<wire::NodeStatus>("role: ROLE_DECODE max_model_len: 99999");
-  ServerStreams<wire::WatchRequest, wire::NodeStatus> watches_{
-      loop_, {[this](StreamId id, const auto&) { watches_.Write(id, status_); }, [](StreamId) {}}};
-  ServerStreams<wire::DecodeRequest, wire::DecodeReply> calls_{
-      loop_,
-      {[this](StreamId id, const auto& request) { OnRequest(id, request); },
-       [this](StreamId) { ++cancelled; }}};
-  NodeService node_{*this};
-  DecodeService decode_{*this};
-  std::unique_ptr<GrpcServer> server_;
-};
+// Its responses fill a transport's buffers soon.
+v1::GenerateRequest BulkyRequest(int prompt_tokens, int max_tokens) {
+  v1::GenerateRequest request;
+  request.set_request_id(std::string(256, 'r'));
+  request.mutable_sampling()->set_max_tokens(max_tokens);
+  for (int i = 0; i < prompt_tokens; ++i) request.mutable_token_ids()->add_ids(10);
+  return request;
+}
 
 class RouterServerTest : public testing::Test {
  protected:
   void SetUp() override {
     ASSERT_OK_AND_ASSIGN(model_, ServedModel::Load(spec_, ""));
     node_.emplace(model_->fingerprint, 0);
-    ASSERT_OK_AND_ASSIGN(
-        router_, RouterServer::Start({.checkpoint = spec_,
-                                      .served_model_name = "tiny",
-                                      .port = 0,
-                                      .grpc_port = 0,
-                                      .decode = {JoinHostPort("127.0.0.1", node_->port())}}));
+    options_.checkpoint = spec_;
+    options_.served_model_name = "tiny";
+    options_.port = options_.grpc_port = 0;
+    options_.decode = {node_->address()};
+    StartRouter();
+  }
+
+  // Again, after a change of `options_`.
+  void StartRouter() {
+    ASSERT_OK_AND_ASSIGN(router_, RouterServer::Start(options_));
     url_ = "http://" + JoinHostPort("127.0.0.1", router_->port());
     channel_ = Dial(JoinHostPort("127.0.0.1", router_->grpc_port()));
     stub_ = v1::Inference::NewStub(channel_);
@@ -144,8 +91,10 @@ class RouterServerTest : public testing::Test {
   }
 
   // All of the responses joined.
-  absl::StatusOr<v1::GenerateResponse> Generate(const std::string& request) {
+  absl::StatusOr<v1::GenerateResponse> Generate(const std::string& request,
+                                                Duration timeout = 1min) {
     grpc::ClientContext context;
+    context.set_deadline(std::chrono::system_clock::now() + timeout);
     const auto reader = stub_->Generate(&context, Proto<v1::GenerateRequest>(request));
     v1::GenerateResponse whole;
     for (v1::GenerateResponse response; reader->Read(&response);) {
@@ -159,6 +108,8 @@ class RouterServerTest : public testing::Test {
   const CheckpointSpec spec_ = {.model = FixturePath("llama")};
   std::optional<ServedModel> model_;
   std::optional<EchoNode> node_;
+  std::optional<EchoNode> other_;
+  RouterOptions options_;
   std::unique_ptr<RouterServer> router_;
   std::string url_;
   std::shared_ptr<grpc::Channel> channel_;
@@ -232,7 +183,10 @@ TEST_F(RouterServerTest, BadRequestsGetAStatusEvenIfStreamedAndAddNoSeries) {
   EXPECT_EQ(too_long.status, 400);
   EXPECT_THAT(too_long.body, HasSubstr(R"("param":"max_tokens")"));
   EXPECT_EQ(Complete("{\"prompt\": \"\xFF\"}").status, 400);
-  EXPECT_EQ(Complete(R"({"prompt": "a", "model": "other"})").status, 404);
+  for (int i = 0; i < 1000; ++i) {
+    ASSERT_EQ(Complete(absl::StrCat(R"({"prompt": "a", "model": "m)", i, "\"}")).status, 404);
+    ASSERT_EQ(Get(absl::StrCat("/path", i)).status, 404);
+  }
   EXPECT_THAT(Get("/v1/other").body, HasSubstr(R"({"error":)"));
   EXPECT_THAT(Generate("prompt: 'a' sampling { top_p: nan }"),
               IsError(absl::StatusCode::kInvalidArgument, "top_p"));
@@ -264,11 +218,8 @@ TEST_F(RouterServerTest, HangUpOnEitherApiReachesTheNode) {
 }
 
 TEST_F(RouterServerTest, GrpcClientThatStopsReadingIsCancelledAndToldWhy) {
-  v1::GenerateRequest request;
-  request.set_request_id(std::string(256, 'r'));  // Fills the transport's buffers sooner.
-  for (int i = 0; i < 49'000; ++i) request.mutable_token_ids()->add_ids(10);
   grpc::ClientContext context;
-  const auto reader = stub_->Generate(&context, request);
+  const auto reader = stub_->Generate(&context, BulkyRequest(49'000, 50'000));
   ASSERT_TRUE(Eventually([&] { return node_->cancelled == 1; }));
   EXPECT_OK(Generate("prompt: 'a' sampling { max_tokens: 1 }"));
   v1::GenerateResponse response;
@@ -276,7 +227,132 @@ TEST_F(RouterServerTest, GrpcClientThatStopsReadingIsCancelledAndToldWhy) {
   EXPECT_THAT(FromGrpc(reader->Finish()), IsError(absl::StatusCode::kResourceExhausted, "slowly"));
 }
 
-TEST_F(RouterServerTest, LostNodeEndsItsStreamWithAnErrorAndServiceReturnsWithIt) {
+TEST_F(RouterServerTest, BothApisPassThePriorityOnAndNameTheFingerprint) {
+  const std::string name = SystemFingerprint(model_->fingerprint);
+  for (const char* stream : {"true", "false"}) {
+    const std::string body = R"({"prompt": "a", "max_tokens": 1, "priority": -7, "stream": )";
+    EXPECT_THAT(Complete(body + stream + "}").body,
+                HasSubstr(R"("system_fingerprint":")" + name + "\""));
+    EXPECT_EQ(node_->priority.exchange(0), -7);
+  }
+  ASSERT_OK_AND_ASSIGN(const auto response,
+                       Generate("prompt: 'a' sampling { max_tokens: 1 } priority: 3"));
+  EXPECT_EQ(response.system_fingerprint(), name);
+  EXPECT_EQ(node_->priority, 3);
+}
+
+TEST_F(RouterServerTest, FullClusterAsksBothApisToComeBack) {
+  node_->full = true;
+  HttpReply reply = Complete(R"({"prompt": "a", "stream": true})");
+  EXPECT_EQ(reply.status, 429);
+  EXPECT_EQ(reply.headers["retry-after"], "1");
+  EXPECT_THAT(Generate("prompt: 'a'"), IsError(absl::StatusCode::kResourceExhausted, "full"));
+}
+
+TEST_F(RouterServerTest, DeadlineEndsARequestOnAFrozenNodeWhichHearsOfItOnWaking) {
+  auto rpc = std::async(std::launch::async, [&] { return Generate("prompt: 'a'", 2s); });
+  EXPECT_TRUE(Eventually([&] { return node_->started == 1; }));
+  node_->Freeze();
+  EXPECT_THAT(rpc.get(), IsError(absl::StatusCode::kDeadlineExceeded, ""));
+  EXPECT_TRUE(Eventually([&] { return Exports("baton_requests_in_flight 0"); }));
+  node_->Thaw();
+  EXPECT_TRUE(Eventually([&] { return node_->cancelled == 1; }));
+}
+
+TEST_F(RouterServerTest, StreamMovesToANodeThatDnsListsLater) {
+  other_.emplace(model_->fingerprint, 0);
+  const auto replaced = std::make_shared<std::atomic<bool>>(false);
+  options_.decode = {"decode:9"};
+  options_.resolver = [replaced, first = node_->address(),
+                       second = other_->address()](const std::string& /*name*/) {
+    return std::vector{*replaced ? second : first};
+  };
+  StartRouter();
+  node_->limit = 2;
+  const std::string request = R"({"prompt": [10, 11, 12, 13], "max_tokens": 4,
+                                  "return_token_ids": true, "return_metrics": true})";
+  auto http = std::async(std::launch::async, [&] { return Complete(request); });
+  EXPECT_TRUE(Eventually([&] { return Exports("baton_generated_tokens_total 2"); }));
+  node_.reset();
+  *replaced = true;
+  EXPECT_THAT(http.get().body, AllOf(HasSubstr(R"("token_ids":[10,11,12,13])"),
+                                     HasSubstr(R"("migrations":1,"unlike_numerics":false)")));
+  EXPECT_TRUE(Exports(R"(baton_migrations_total{cause="failure"} 1)"));
+}
+
+TEST_F(RouterServerTest, NameServerThatHangsHoldsUpNoRequest) {
+  absl::Notification answer;
+  options_.prefill = {"prefill:9"};
+  options_.resolver = [&](const std::string& name) {
+    if (name == "prefill:9") answer.WaitForNotification();
+    return std::vector{node_->address()};
+  };
+  ASSERT_OK_AND_ASSIGN(router_, RouterServer::Start(options_));
+  url_ = "http://" + JoinHostPort("127.0.0.1", router_->port());
+  EXPECT_TRUE(Eventually([&] { return router_->ready(); }));
+  EXPECT_EQ(Complete(R"({"prompt": "a", "max_tokens": 1})").status, 200);
+  EXPECT_FALSE(router_->all_nodes_up());
+  answer.Notify();
+  router_.reset();
+}
+
+TEST_F(RouterServerTest, StatusIsServedOverBothApis) {
+  const std::string address = JoinHostPort("127.0.0.1", router_->grpc_port());
+  ASSERT_OK_AND_ASSIGN(const auto status, FetchClusterStatus(address, 30s));
+  EXPECT_EQ(status.model(), "tiny");
+  EXPECT_EQ(status.nodes().at(0).address(), node_->address());
+  EXPECT_THAT(Get("/status").body,
+              AllOf(HasSubstr(R"("waiting_requests":0)"), HasSubstr(R"("state":"NODE_STATE_UP")")));
+  EXPECT_THAT(FetchClusterStatus(node_->address(), 30s),
+              IsError(absl::StatusCode::kUnimplemented, "no router answers at 127.0.0.1"));
+}
+
+TEST_F(RouterServerTest, DrainingRouterIsUnreadyAndStillServes) {
+  options_.drain_delay = 3s;
+  StartRouter();
+  auto drain = std::async(std::launch::async, [&] { router_->Drain(); });
+  EXPECT_TRUE(Eventually([&] { return Get("/ready").status == 503 && !GrpcIsServing(); }));
+  HttpReply reply = Complete(R"({"prompt": "a", "max_tokens": 1})");
+  EXPECT_EQ(reply.status, 200);
+  EXPECT_EQ(reply.headers["connection"], "close");
+  drain.get();
+  EXPECT_EQ(Complete(R"({"prompt": "a", "max_tokens": 1})").status, 503);
+  EXPECT_EQ(Get("/health").status, 200);
+}
+
+TEST_F(RouterServerTest, DrainWaitsForAClientThatIsBehindOnAFinishedReply) {
+  options_.drain_delay = 0s;
+  options_.max_unsent_bytes = 1 << 30;
+  StartRouter();
+  constexpr int kTokens = 30'000;
+  grpc::ClientContext context;
+  const auto reader = stub_->Generate(&context, BulkyRequest(kTokens, kTokens));
+  ASSERT_TRUE(Eventually([&] { return Exports(R"(baton_requests_total{outcome="finished"} 1)"); }));
+  const std::jthread exit([&] {
+    router_->Drain();
+    router_.reset();
+  });
+  int tokens = 0;
+  for (v1::GenerateResponse response; reader->Read(&response);) tokens += response.token_ids_size();
+  EXPECT_EQ(tokens, kTokens);
+  EXPECT_OK(FromGrpc(reader->Finish()));
+}
+
+TEST_F(RouterServerTest, DrainTimeoutEndsStreamsOnBothApisWithAnError) {
+  options_.drain_timeout = 100ms;
+  StartRouter();
+  auto http = std::async(std::launch::async,
+                         [&] { return Complete(R"({"prompt": [10], "stream": true})"); });
+  auto rpc = std::async(std::launch::async, [&] { return Generate("token_ids { ids: 10 }"); });
+  EXPECT_TRUE(Eventually([&] { return Exports("baton_generated_tokens_total 2"); }));
+  router_->Drain();
+  EXPECT_THAT(http.get().body, AllOf(HasSubstr("drain timeout"), EndsWith("[DONE]\n\n")));
+  EXPECT_THAT(rpc.get(), IsError(absl::StatusCode::kUnavailable, "drain timeout"));
+}
+
+TEST_F(RouterServerTest, StreamThatCannotBeSavedEndsWithAnErrorAndServiceReturnsWithANode) {
+  options_.failover_timeout = 100ms;
+  StartRouter();
   const int port = node_->port();
   ASSERT_OK_AND_ASSIGN(const HttpReply cut,
                        HttpPostStream(url_ + "/v1/completions",

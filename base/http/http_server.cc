@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <deque>
 #include <mutex>
 #include <optional>
 #include <thread>
@@ -28,24 +30,56 @@ using asio::ip::tcp;
 using boost::system::error_code;
 using Clock = std::chrono::steady_clock;
 
+// How many tasks, or new connections, the thread takes before it looks at its sockets again.
+constexpr int kTurnLength = 64;
+
 // The way onto the server's thread. Responders share it, because they may outlive the server.
 class Mailbox {
  public:
+  using Task = absl::AnyInvocable<void()>;
+
   explicit Mailbox(asio::io_context& io) : io_(&io) {}
 
-  void Post(absl::AnyInvocable<void()> task) {
+  // Tasks run in order, and a few at a time, so that thousands of streams do not keep the thread
+  // from accepting and answering a probe.
+  void Post(Task task) {
+    const std::scoped_lock lock(mutex_);
+    if (io_ == nullptr) return;
+    tasks_.push_back(std::move(task));
+    if (!std::exchange(scheduled_, true)) asio::post(*io_, [this] { RunSome(); });
+  }
+
+  void PostAhead(Task task) {
     const std::scoped_lock lock(mutex_);
     if (io_ != nullptr) asio::post(*io_, std::move(task));
   }
 
+  // Once the server's thread has ended.
   void Close() {
+    std::deque<Task> dropped;
     const std::scoped_lock lock(mutex_);
     io_ = nullptr;
+    dropped.swap(tasks_);
   }
 
  private:
+  void RunSome() {
+    for (int i = 0; i < kTurnLength; ++i) {
+      std::unique_lock lock(mutex_);
+      scheduled_ = !tasks_.empty();
+      if (!scheduled_) return;
+      Task task = std::move(tasks_.front());
+      tasks_.pop_front();
+      lock.unlock();
+      task();
+    }
+    PostAhead([this] { RunSome(); });
+  }
+
   std::mutex mutex_;
   asio::io_context* io_;
+  std::deque<Task> tasks_;
+  bool scheduled_ = false;
 };
 
 // What all connections of a server share.
@@ -53,6 +87,8 @@ struct Site {
   std::vector<HttpRoute> routes;
   HttpOptions options;
   std::shared_ptr<Mailbox> mailbox;
+  std::atomic<bool> keep_alive = true;
+  std::atomic<int> open_answers = 0;
 };
 
 // A client whose base URL lacks a prefix, or has it twice, can see so from the list.
@@ -76,7 +112,7 @@ struct Exchange {
 // hang-up shows at once whatever the handler does. Requests are answered one at a time.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(tcp::socket socket, const Site& site)
+  Connection(tcp::socket socket, Site& site)
       : site_(site), socket_(std::move(socket)), timer_(socket_.get_executor()) {}
   ~Connection() { ReleaseExchange(); }
 
@@ -101,10 +137,15 @@ class Connection : public std::enable_shared_from_this<Connection> {
     Send(Header(response));
   }
 
-  void Write(const std::string& bytes) {
-    if (sending_.size() - sent_ + queued_.size() > site_.options.max_unsent_bytes) return Close();
-    if (bytes.empty()) return;  // An empty chunk would end the stream.
-    Send(chunked_ ? absl::StrCat(absl::Hex(bytes.size()), "\r\n", bytes, "\r\n") : bytes);
+  void Write(const std::vector<std::string>& pieces) {
+    const size_t unsent = sending_.size() - sent_ + queued_.size();
+    std::string bytes;
+    for (const std::string& piece : pieces) {
+      if (unsent + bytes.size() > site_.options.max_unsent_bytes) return Close();
+      if (piece.empty()) continue;  // An empty chunk would end the stream.
+      bytes += chunked_ ? absl::StrCat(absl::Hex(piece.size()), "\r\n", piece, "\r\n") : piece;
+    }
+    Send(bytes);
   }
 
   void EndStream() {
@@ -116,6 +157,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     const std::shared_ptr<Exchange> exchange = exchange_;
     const std::function<void()> on_hang_up = exchange ? exchange->on_hang_up : nullptr;
     ReleaseExchange();
+    Enter(Phase::kLingering);
     error_code ignored;
     socket_.close(ignored);
     timer_.cancel();
@@ -126,8 +168,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
  private:
   enum class Phase { kReading, kAnswering, kLingering };
 
+  void Enter(Phase phase) {
+    site_.open_answers += (phase == Phase::kAnswering) - (phase_ == Phase::kAnswering);
+    phase_ = phase;
+  }
+
   void AwaitRequest() {
-    phase_ = Phase::kReading;
+    Enter(Phase::kReading);
     in_body_ = false;
     parser_.emplace(site_.options);
     deadline_ = Clock::now() + site_.options.idle_timeout;
@@ -160,7 +207,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       if (request.expects_continue) Send(StatusLine(100) + "\r\n");
       return;
     }
-    phase_ = Phase::kAnswering;
+    Enter(Phase::kAnswering);
     deadline_ = Deadline::max();
     keep_alive_ = request.keep_alive;
     chunked_ = request.http_1_1;
@@ -192,7 +239,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (const std::shared_ptr<Exchange> exchange = std::move(exchange_)) *exchange = {};
   }
 
-  std::string Header(const HttpResponse& response) const {
+  std::string Header(const HttpResponse& response) {
+    keep_alive_ &= site_.keep_alive;
     std::string text = StatusLine(response.status);
     absl::StrAppend(&text, "Content-Type: ", response.content_type, "\r\n");
     for (const auto& [name, value] : response.headers) {
@@ -231,7 +279,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       AwaitRequest();
     } else {
       // Closing with unread input would reset the connection, and could cost the client the answer.
-      phase_ = Phase::kLingering;
+      Enter(Phase::kLingering);
       deadline_ = Clock::now() + site_.options.stall_timeout;
       error_code ignored;
       socket_.shutdown(tcp::socket::shutdown_send, ignored);
@@ -248,7 +296,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     });
   }
 
-  const Site& site_;
+  Site& site_;
   tcp::socket socket_;
   asio::steady_timer timer_;
   Deadline deadline_;
@@ -274,15 +322,30 @@ class Responder final : public HttpResponder {
  public:
   Responder(std::shared_ptr<Mailbox> mailbox, std::shared_ptr<Exchange> exchange)
       : mailbox_(std::move(mailbox)), exchange_(std::move(exchange)) {}
-  ~Responder() override { IfOpen(&Connection::Close); }
+  ~Responder() override {
+    if (!responded_) IfOpen(&Connection::Close);
+  }
 
+  // No other call goes with this one, so it need not keep its place.
   void Respond(HttpResponse response) override {
-    IfOpen(&Connection::Respond, std::move(response));
+    responded_ = true;
+    mailbox_->PostAhead([exchange = exchange_, response = std::move(response)]() mutable {
+      if (exchange->connection != nullptr) exchange->connection->Respond(std::move(response));
+    });
   }
   void BeginStream(std::string content_type) override {
     IfOpen(&Connection::BeginStream, std::move(content_type));
   }
-  void Write(std::string bytes) override { IfOpen(&Connection::Write, std::move(bytes)); }
+  // When the thread falls behind, one task and one system call serve all that a stream has written.
+  void Write(std::string bytes) override {
+    const std::scoped_lock lock(outbox_->mutex);
+    outbox_->pieces.push_back(std::move(bytes));
+    if (outbox_->pieces.size() > 1) return;
+    mailbox_->Post([exchange = exchange_, outbox = outbox_] {
+      const std::vector<std::string> pieces = outbox->Take();
+      if (exchange->connection != nullptr) exchange->connection->Write(pieces);
+    });
+  }
   void EndStream() override { IfOpen(&Connection::EndStream); }
 
   void OnHangUp(std::function<void()> callback) override {
@@ -293,6 +356,16 @@ class Responder final : public HttpResponder {
   }
 
  private:
+  struct Outbox {
+    std::vector<std::string> Take() {
+      const std::scoped_lock lock(mutex);
+      return std::exchange(pieces, {});
+    }
+
+    std::mutex mutex;
+    std::vector<std::string> pieces;
+  };
+
   template <typename Method, typename... Args>
   void IfOpen(Method method, Args... args) {
     mailbox_->Post([exchange = exchange_, method, ... args = std::move(args)]() mutable {
@@ -302,6 +375,8 @@ class Responder final : public HttpResponder {
 
   const std::shared_ptr<Mailbox> mailbox_;
   const std::shared_ptr<Exchange> exchange_;
+  const std::shared_ptr<Outbox> outbox_ = std::make_shared<Outbox>();
+  std::atomic<bool> responded_ = false;
 };
 
 std::shared_ptr<HttpResponder> Connection::Open() {
@@ -318,9 +393,9 @@ class Server final : public HttpServer {
 
   ~Server() override {
     // Stopping in turn lets the answers that are already posted reach their sockets.
-    site_.mailbox->Post([this] { io_.stop(); });
-    site_.mailbox->Close();
+    site_.mailbox->Post([this] { asio::post(io_, [this] { io_.stop(); }); });
     if (thread_.joinable()) thread_.join();
+    site_.mailbox->Close();
   }
 
   absl::Status Listen(const std::string& host, int port) {
@@ -332,6 +407,7 @@ class Server final : public HttpServer {
     if (!error) acceptor_.set_option(tcp::acceptor::reuse_address(true), error);
     if (!error) acceptor_.bind(found.begin()->endpoint(), error);
     if (!error) acceptor_.listen(tcp::acceptor::max_listen_connections, error);
+    if (!error) acceptor_.non_blocking(true, error);
     if (!error) port_ = acceptor_.local_endpoint(error).port();
     if (error) {
       const bool taken = error == asio::error::address_in_use;
@@ -346,12 +422,19 @@ class Server final : public HttpServer {
   }
 
   int port() const override { return port_; }
+  void StopKeepAlive() override { site_.keep_alive = false; }
+  int open_answers() const override { return site_.open_answers; }
 
  private:
   void Accept() {
     acceptor_.async_accept([this](error_code error, tcp::socket socket) {
       if (!error) {
-        std::make_shared<Connection>(std::move(socket), site_)->Start();
+        // Many at a time, so that a probe gets through a burst of clients soon.
+        for (int i = 1; !error; ++i) {
+          std::make_shared<Connection>(std::move(socket), site_)->Start();
+          if (i == kTurnLength) break;
+          socket = acceptor_.accept(error);
+        }
         return Accept();
       }
       // Usually no descriptor is free. The client waits in the backlog; trying at once would spin.

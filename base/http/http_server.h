@@ -74,6 +74,11 @@ class HttpServer {
   virtual ~HttpServer() = default;
 
   virtual int port() const = 0;
+
+  // From now on each answer ends its connection, so that a client's next one goes elsewhere.
+  virtual void StopKeepAlive() = 0;
+  // The requests that have been read, and whose answers the socket has not taken in full.
+  virtual int open_answers() const = 0;
 };
 
 }  // namespace baton

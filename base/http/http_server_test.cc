@@ -164,6 +164,30 @@ TEST_F(HttpServerTest, StreamsToHttp10WithoutChunks) {
   EXPECT_THAT(client_->ReadThrough(), EndsWith("\r\n\r\nabc<closed>"));
 }
 
+TEST_F(HttpServerTest, WritesKeepTheirOrderHoweverManyPileUp) {
+  Start();
+  const auto responder = Hold("1.0");
+  responder->BeginStream("text/plain");
+  std::string expected;
+  for (int i = 0; i < 5000; ++i) {
+    responder->Write(absl::StrCat(i, ","));
+    absl::StrAppend(&expected, i, ",");
+  }
+  responder->EndStream();
+  EXPECT_THAT(client_->ReadThrough(), EndsWith("\r\n\r\n" + expected + "<closed>"));
+}
+
+TEST_F(HttpServerTest, CountsAnAnswerUntilItIsSentAndCanEndKeepAlive) {
+  Start();
+  const auto responder = Hold();
+  EXPECT_EQ(server_->open_answers(), 1);
+  server_->StopKeepAlive();
+  responder->Respond({.body = "done"});
+  EXPECT_THAT(client_->ReadThrough(),
+              AllOf(HasSubstr("Connection: close"), EndsWith("done<closed>")));
+  EXPECT_EQ(server_->open_answers(), 0);
+}
+
 TEST_F(HttpServerTest, NoticesAHangUpWhileNothingIsWritten) {
   Start();
   const auto responder = Hold();

@@ -6,16 +6,8 @@
 namespace baton {
 namespace {
 
-HttpRoute Get(std::string path, std::function<HttpResponse()> answer) {
-  return {"GET", std::move(path),
-          [answer = std::move(answer)](const std::string& /*body*/,
-                                       const std::shared_ptr<HttpResponder>& responder) {
-            responder->Respond(answer());
-          }};
-}
-
 HttpRoute Check(const std::string& path, const std::string& word, std::function<bool()> holds) {
-  return Get(path, [word, holds = std::move(holds)] {
+  return GetRoute(path, [word, holds = std::move(holds)] {
     return holds() ? HttpResponse{.body = word + "\n"}
                    : HttpResponse{.status = 503, .body = "not " + word + "\n"};
   });
@@ -23,15 +15,23 @@ HttpRoute Check(const std::string& path, const std::string& word, std::function<
 
 }  // namespace
 
+HttpRoute GetRoute(std::string path, std::function<HttpResponse()> answer) {
+  return {"GET", std::move(path),
+          [answer = std::move(answer)](const std::string& /*body*/,
+                                       const std::shared_ptr<HttpResponder>& responder) {
+            responder->Respond(answer());
+          }};
+}
+
 std::vector<HttpRoute> ProbeRoutes(Probes probes) {
   return {
       Check("/health", "healthy", std::move(probes.healthy)),
       Check("/ready", "ready", std::move(probes.ready)),
-      Get("/metrics",
-          [render = std::move(probes.metrics)] {
-            return HttpResponse{.content_type = "text/plain; version=0.0.4; charset=utf-8",
-                                .body = render()};
-          }),
+      GetRoute("/metrics",
+               [render = std::move(probes.metrics)] {
+                 return HttpResponse{.content_type = "text/plain; version=0.0.4; charset=utf-8",
+                                     .body = render()};
+               }),
   };
 }
 

@@ -16,6 +16,9 @@ struct Probes {
   std::function<std::string()> metrics;  // GET /metrics, in Prometheus's text format.
 };
 
+// A route that answers at once. `answer` must not block.
+HttpRoute GetRoute(std::string path, std::function<HttpResponse()> answer);
+
 std::vector<HttpRoute> ProbeRoutes(Probes probes);
 
 }  // namespace baton

@@ -199,9 +199,10 @@ TEST(ReplyJsonTest, LogprobsKeepTheirBits) {
 TEST(ReplyJsonTest, MetricsHaveZerosAndNumbersButNoAbsentParts) {
   v1::GenerateResponse response = LastResponse();
   *response.mutable_metrics() =
-      Proto<v1::RequestMetrics>("transfer { bytes: 5000000000 } seed: -1");
+      Proto<v1::RequestMetrics>("transfer { bytes: 5000000000 } seed: -1 migrations: 2");
   EXPECT_EQ(Whole({}, response)["metrics"], Json::parse(R"({
-      "transfer": {"transport": "", "bytes": 5000000000, "seconds": 0}, "seed": -1})"));
+      "transfer": {"transport": "", "bytes": 5000000000, "seconds": 0}, "seed": -1,
+      "migrations": 2, "unlike_numerics": false})"));
   response.mutable_metrics()->mutable_router();
   response.mutable_metrics()->mutable_prefill();
   response.mutable_metrics()->mutable_decode();

@@ -87,6 +87,9 @@ Json Record(const google::protobuf::Message& message) {
       case FieldDescriptor::CPPTYPE_MESSAGE:
         value = Record(reflection.GetMessage(message, field));
         break;
+      case FieldDescriptor::CPPTYPE_BOOL:
+        value = reflection.GetBool(message, field);
+        break;
       case FieldDescriptor::CPPTYPE_DOUBLE:
         value = reflection.GetDouble(message, field);
         break;
@@ -197,6 +200,9 @@ Json ReplyEncoder::Encode(const v1::GenerateResponse& response) {
                {"object", chat ? chat_object : "text_completion"},
                {"created", created_},
                {"model", model_}};
+  if (!response.system_fingerprint().empty()) {
+    body["system_fingerprint"] = response.system_fingerprint();
+  }
   Json choice = {{"index", response.index()}};
   if (chat) {
     Json& message = choice[format_.stream ? "delta" : "message"];

@@ -34,7 +34,7 @@ constexpr std::string_view kUnsupported = R"({
   "chat_template": [], "chat_template_kwargs": [{}], "add_generation_prompt": [true],
   "continue_final_message": [false], "reasoning_effort": [], "verbosity": [],
   "modalities": [["text"]], "audio": [], "prediction": [], "web_search_options": [],
-  "store": [false], "priority": [0], "cache_salt": [], "kv_transfer_params": [{}]
+  "store": [false], "cache_salt": [], "kv_transfer_params": [{}]
 })";
 constexpr std::string_view kUnsupportedInMessage =
     R"({"name": [], "tool_calls": [[]], "function_call": [], "audio": []})";
@@ -238,6 +238,7 @@ absl::StatusOr<OpenAiRequest> ParseOpenAiRequest(Endpoint endpoint, std::string_
   request.set_model(fields.Text("model"));
   request.set_request_id(fields.Text("request_id"));
   request.set_return_metrics(fields.Flag("return_metrics"));
+  request.set_priority(fields.Get<int32_t>("priority").value_or(0));
   ReadSampling(fields, *request.mutable_sampling());
   (chat ? ReadChat : ReadCompletion)(fields, request);
   parsed.format.logprobs = request.sampling().has_logprobs();

@@ -1,0 +1,74 @@
+#include "router/itinerary.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace baton {
+
+Demand Itinerary::NextDemand(const wire::Job& job) const {
+  Demand demand = {.known_tokens = job.prompt_size() + job.output_size(),
+                   .total_tokens = job.prompt_size() + job.max_tokens(),
+                   .resume_on = origin_};
+  demand.excluded.reserve(avoided_.size());
+  for (const Avoided& avoided : avoided_) demand.excluded.push_back(avoided.node);
+  return demand;
+}
+
+std::string Itinerary::NextJobId(const wire::Job& job) const {
+  return attempts_ == 0 ? job.id() : absl::StrCat(job.id(), "-", attempts_);
+}
+
+std::optional<Setback> Itinerary::OnPlaced() {
+  ++attempts_;
+  if (moving_) ++migrations_;
+  return std::exchange(moving_, std::nullopt);
+}
+
+void Itinerary::OnToken(FingerprintDigest fingerprint) {
+  if (!origin_) origin_ = fingerprint;
+  if (fingerprint != *origin_) unlike_numerics_ = true;
+  // A node that has since had time to recover should not lose to one with other numerics.
+  avoided_.clear();
+  drained_.clear();
+}
+
+absl::Status Itinerary::OnSetback(Setback setback, NodeId node, std::string_view reason,
+                                  Deadline now) {
+  if (setback == Setback::kBusy) {
+    avoided_.push_back({node, now + kBusyPause});
+    return absl::OkStatus();
+  }
+  const bool failed = setback == Setback::kFailure;
+  loss_ = absl::StrCat(failed ? "the decode node failed: " : "the decode node stopped: ", reason);
+  if (failed) ++failures_;
+  if (failures_ > options_.max_failovers) {
+    return absl::UnavailableError(absl::StrCat(loss_, "; the request has used up its ",
+                                               options_.max_failovers, " failovers"));
+  }
+  avoided_.push_back({node, now + kLossPause});
+  moving_ = setback;
+  // Drains have no cap, so a node that keeps sending the request away must not prolong its wait.
+  if (failed || drained_.insert(node).second) wait_until_ = now + options_.failover_timeout;
+  return absl::OkStatus();
+}
+
+absl::Status Itinerary::OnNoPlacement(NoPlacement why, Deadline now) {
+  const bool full = why == NoPlacement::kAllFull;
+  if (!wait_until_) wait_until_ = full ? now : now + options_.failover_timeout;
+  if (now < *wait_until_) {
+    std::erase_if(avoided_, [now](const Avoided& avoided) { return now >= avoided.until; });
+    return absl::OkStatus();
+  }
+  if (resumed()) {
+    return absl::UnavailableError(
+        absl::StrCat(loss_, "; no node", origin_ ? " with the same model" : "",
+                     " took the request over in ", ToSeconds(options_.failover_timeout), " s"));
+  }
+  if (full) return absl::ResourceExhaustedError("the queue of every decode node is full");
+  return absl::UnavailableError(why == NoPlacement::kNoneUp
+                                    ? "no decode node is up"
+                                    : "no decode node with a context this long is up");
+}
+
+}  // namespace baton
