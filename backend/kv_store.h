@@ -23,19 +23,37 @@ struct KvRegion {
   std::vector<BlockId> blocks;
 };
 
+// Another pool on the same device, such as one that another process shares.
+struct PeerPool {
+  const std::byte* data;
+  KvLayout layout;
+};
+
+// For a store's own checks: INVALID_ARGUMENT unless the region lies in a pool of that layout, and
+// unless `peer` also has as many `sources`, of the same size, in the region's layers.
+absl::Status CheckRegion(const KvLayout& layout, const KvRegion& region);
+absl::Status CheckCopy(const KvLayout& layout, const PeerPool& peer,
+                       const std::vector<BlockId>& sources, const KvRegion& region);
+
 class KvStore {
  public:
   virtual ~KvStore() = default;
 
   virtual const KvLayout& layout() const = 0;
+  // The start of the pool, which is one allocation on the device.
+  virtual const std::byte* data() const = 0;
 
   // Thread-safe. On a GPU this may wait for the device, so it belongs to link set-up alone.
   virtual absl::StatusOr<Staging> NewStaging(size_t bytes, Memory memory) = 0;
 
-  // Both return when the copy has finished, and allocate nothing on the device. One thread at a
-  // time may call them, beside a running step that does not write the region.
+  // These four return when they have finished, and allocate nothing on the device. One thread at
+  // a time may call them, beside a running step that does not write the region.
   virtual absl::Status Pack(const KvRegion& region, std::byte* staging) = 0;
   virtual absl::Status Unpack(const KvRegion& region, const std::byte* staging) = 0;
+  virtual absl::Status Zero(const KvRegion& region) = 0;
+  // Fills the region's blocks from `sources`, one for one, in the same layers of `peer`.
+  virtual absl::Status CopyFrom(const PeerPool& peer, const std::vector<BlockId>& sources,
+                                const KvRegion& region) = 0;
 };
 
 }  // namespace baton

@@ -13,9 +13,15 @@ namespace {
 constexpr size_t kCpuHeadroomBytes = size_t{512} << 20;
 constexpr size_t kGpuHeadroomBytes = size_t{3} << 30;
 
+// IPC links only processes that share a GPU.
+int UsableGpus(const Machine& machine, const PlacementRequest& request) {
+  const auto gpus = static_cast<int>(machine.gpus.size());
+  return request.transport == TransportChoice::kIpc ? std::min(gpus, 1) : gpus;
+}
+
 // Empty if one prefill node and one decode node both fit.
 std::string WhyTwoNodesDoNotFit(const Machine& machine, const PlacementRequest& request) {
-  if (machine.gpus.size() > 1) return "";
+  if (UsableGpus(machine, request) > 1) return "";
   const bool on_gpu = !machine.gpus.empty();
   const size_t links = request.transport == TransportChoice::kNccl ? request.nccl_bytes : 0;
   const size_t headroom = on_gpu ? kGpuHeadroomBytes + links : kCpuHeadroomBytes;
@@ -45,18 +51,19 @@ void ShareCores(const Machine& machine, const PlacementRequest& request,
 void ShareGpus(const Machine& machine, const PlacementRequest& request,
                std::vector<PlacedNode>& nodes) {
   const auto count = static_cast<int>(nodes.size());
-  const auto gpus = static_cast<int>(machine.gpus.size());
+  const int gpus = UsableGpus(machine, request);
   // Every decode node links to every prefill node, so one shared GPU changes how all must connect.
   const bool has_links = nodes.front().role == NodeRole::kPrefill;
   const bool nccl_on_shared_gpu =
       has_links && request.transport == TransportChoice::kNccl && count > gpus;
   // A node that might use NCCL sets memory aside for it.
-  const bool no_nccl = !has_links || (gpus == 1 && request.transport == TransportChoice::kAuto);
+  const bool only_ipc = has_links && gpus == 1 && request.transport == TransportChoice::kAuto;
   for (int i = 0; i < count; ++i) {
     const int gpu = i % gpus;
     const double share = request.gpu_memory_utilization / EvenShare(count, gpus, gpu);
     nodes[i].flags = {"--device=cuda", absl::StrCat("--gpu-memory-utilization=", share)};
-    if (no_nccl) nodes[i].flags.emplace_back("--kv-transport=grpc");
+    if (!has_links) nodes[i].flags.emplace_back("--kv-transport=grpc");
+    if (only_ipc) nodes[i].flags.emplace_back("--kv-transport=ipc");
     if (nccl_on_shared_gpu) nodes[i].environment = NcclOnSharedGpu(nodes[i].name);
     nodes[i].environment["CUDA_VISIBLE_DEVICES"] = machine.gpus[gpu].uuid;
   }

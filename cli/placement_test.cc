@@ -83,10 +83,18 @@ TEST(Placement, SetsMemoryAsideOnlyWhereNcclMayRun) {
   PlacementRequest request{
       .gpu_memory_utilization = 0.9, .weight_bytes = 32 * kGiB, .nccl_bytes = 2 * kGiB};
   const auto grpc = HasSubstr("--kv-transport=grpc");
-  EXPECT_THAT(Lines(PlaceNodes(Gpus(1), request)), ElementsAre(grpc, grpc));
-  EXPECT_THAT(Lines(PlaceNodes(Gpus(2), request)), testing::Each(testing::Not(grpc)));
+  const auto ipc = HasSubstr("--kv-transport=ipc");
+  EXPECT_THAT(Lines(PlaceNodes(Gpus(1), request)), ElementsAre(ipc, ipc));
+  EXPECT_THAT(Lines(PlaceNodes(Gpus(2), request)),
+              testing::Each(testing::Not(HasSubstr("--kv-transport"))));
   request.transport = TransportChoice::kNccl;
   EXPECT_THAT(Lines(PlaceNodes(Gpus(1), request)), ElementsAre(grpc));
+}
+
+TEST(Placement, KeepsEveryNodeOnOneGpuForIpc) {
+  const PlacementRequest request{.gpu_memory_utilization = 0.8, .transport = TransportChoice::kIpc};
+  const auto shared = HasSubstr("--gpu-memory-utilization=0.4 CUDA_VISIBLE_DEVICES=GPU-0");
+  EXPECT_THAT(Lines(PlaceNodes(Gpus(2), request)), ElementsAre(shared, shared));
 }
 
 TEST(Placement, RunsColocatedIfTwoCopiesDoNotFitTheHost) {

@@ -1,6 +1,9 @@
 load("//bazel:defs.bzl", "baton_library", "baton_test")
 
-package(default_visibility = [":__subpackages__"])
+package(default_visibility = [
+    ":__subpackages__",
+    "//tests:__subpackages__",
+])
 
 package_group(
     name = "users",
@@ -23,6 +26,7 @@ baton_library(
     name = "link_options",
     visibility = [":users"],
     deps = [
+        ":ipc_calls",
         ":nccl_calls",
         ":transfer",
         "//base:clock",
@@ -133,9 +137,27 @@ baton_library(
 )
 
 baton_library(
+    name = "ipc_calls",
+    srcs = select({
+        "//bazel:cuda": [
+            "cuda_status.h",
+            "ipc_calls_cuda.cc",
+        ],
+        "//conditions:default": ["ipc_calls_none.cc"],
+    }),
+    deps = ["//base:status"] + select({
+        "//bazel:cuda": ["@cuda//:runtime"],
+        "//conditions:default": [],
+    }),
+)
+
+baton_library(
     name = "nccl_calls",
     srcs = select({
-        "//bazel:cuda": ["nccl_calls_cuda.cc"],
+        "//bazel:cuda": [
+            "cuda_status.h",
+            "nccl_calls_cuda.cc",
+        ],
         "//conditions:default": ["nccl_calls_none.cc"],
     }),
     deps = ["//base:status"] + select({
@@ -152,15 +174,39 @@ baton_library(
     deps = [
         ":nccl_calls",
         ":transport",
+        "//base:units",
+    ],
+)
+
+baton_library(
+    name = "carrier",
+    deps = [
+        ":link_actions",
+        "//base:status",
+    ],
+)
+
+baton_library(
+    name = "staged_carrier",
+    deps = [
+        ":carrier",
+        ":transport",
+    ],
+)
+
+baton_library(
+    name = "ipc_carrier",
+    deps = [
+        ":carrier",
+        ":ipc_calls",
     ],
 )
 
 baton_library(
     name = "wire",
     deps = [
-        ":link_actions",
+        ":carrier",
         ":link_terms",
-        ":transport",
         "//base:event_loop",
     ],
 )
@@ -168,7 +214,9 @@ baton_library(
 baton_library(
     name = "link_workers",
     deps = [
+        ":ipc_carrier",
         ":nccl_transport",
+        ":staged_carrier",
         ":wire",
         "//base:overloaded",
     ],
@@ -177,17 +225,18 @@ baton_library(
 baton_test(
     name = "protocol_test",
     srcs = [
+        "draft_layers_test.cc",
+        "ipc_flow_test.cc",
         "link_life_test.cc",
         "piece_flow_test.cc",
         "piece_planner_test.cc",
     ],
     deps = [
         "//kvtransfer/testing:link_sim",
-        "//kvtransfer/testing:nccl_double",
     ],
 )
 
-# Its cases for real NCCL need --config=cuda and a GPU.
+# Its cases for real NCCL and IPC need --config=cuda and a GPU.
 baton_test(
     name = "conformance_test",
     size = "medium",
@@ -197,6 +246,7 @@ baton_test(
     ],
     visibility = ["//tools/gpu_kit:__pkg__"],
     deps = [
+        "//kvtransfer/testing:log_recorder",
         "//kvtransfer/testing:nccl_double",
         "//kvtransfer/testing:sending_peer",
     ],

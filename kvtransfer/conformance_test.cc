@@ -2,9 +2,14 @@
 #include <cstdlib>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <vector>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
 #include "base/testing.h"
+#include "kvtransfer/testing/ipc_double.h"
+#include "kvtransfer/testing/log_recorder.h"
 #include "kvtransfer/testing/nccl_double.h"
 #include "kvtransfer/testing/sending_peer.h"
 #include "kvtransfer/testing/test_gpu.h"
@@ -16,19 +21,23 @@ using absl::StatusCode;
 
 const int kLayers = TestShape().num_layers();
 
-// The parameter is "Grpc", "NcclDouble" or "Nccl".
+// The parameter is a transport's name, followed by "Double" if it is to run without a GPU.
 class Conformance : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
+    transport_ = absl::AsciiStrToLower(absl::StripSuffix(GetParam(), "Double"));
     if (GetParam() == "Grpc") {
       options_ = TestOptions(TransportChoice::kGrpc);
     } else if (GetParam() == "NcclDouble") {
       options_ = TestOptions(TransportChoice::kNccl, "gpu", &nccl_);
+    } else if (GetParam() == "IpcDouble") {
+      options_ = TestOptions(TransportChoice::kAuto, "gpu", SystemNccl(), &ipc_);
     } else if (const absl::StatusOr<std::string> gpu = FindTestGpu(); gpu.ok()) {
-      options_ = TestOptions(TransportChoice::kNccl, *gpu);
+      options_ =
+          TestOptions(GetParam() == "Nccl" ? TransportChoice::kNccl : TransportChoice::kAuto, *gpu);
     } else {
       ASSERT_EQ(std::getenv("BATON_REQUIRE_GPU"), nullptr) << gpu.status();
-      GTEST_SKIP() << "real NCCL needs a GPU: " << gpu.status().message();
+      GTEST_SKIP() << "real " << transport_ << " needs a GPU: " << gpu.status().message();
     }
     prefill_ = std::make_unique<SendingPeer>(options_, 0);
     decode_ = std::make_unique<ReceivingNode>(options_);
@@ -46,7 +55,7 @@ class Conformance : public testing::TestWithParam<std::string> {
   void ExpectWhole(TransferId id, int blocks) {
     const TransferResult result = decode_->done.Await(id);
     EXPECT_OK(result.status);
-    EXPECT_EQ(result.transport, GetParam() == "Grpc" ? "grpc" : "nccl");
+    EXPECT_EQ(result.transport, transport_);
     EXPECT_EQ(result.bytes, blocks * TestShape().BlockBytes());
     EXPECT_TRUE(decode_->store().Holds(Blocks(id, blocks), id));
     EXPECT_EQ(prefill_->AwaitDone(id), StatusCode::kOk);
@@ -60,12 +69,15 @@ class Conformance : public testing::TestWithParam<std::string> {
   }
 
   NcclDouble nccl_;
+  IpcDouble ipc_;
+  std::string transport_;
   LinkOptions options_;
   std::unique_ptr<SendingPeer> prefill_;
   std::unique_ptr<ReceivingNode> decode_;
 };
 
-INSTANTIATE_TEST_SUITE_P(Transports, Conformance, testing::Values("Grpc", "NcclDouble", "Nccl"),
+INSTANTIATE_TEST_SUITE_P(Transports, Conformance,
+                         testing::Values("Grpc", "NcclDouble", "Nccl", "IpcDouble", "Ipc"),
                          [](const auto& test) { return test.param; });
 
 TEST_P(Conformance, APromptComputedInChunksArrivesByteExact) {
@@ -77,6 +89,78 @@ TEST_P(Conformance, APromptComputedInChunksArrivesByteExact) {
   ExpectWhole(1, 200);
   EXPECT_EQ(decode_->store().Copies(Blocks(1, 200)), 200 * kLayers);
   EXPECT_EQ(decode_->bytes_crossed, 200 * TestShape().BlockBytes());
+}
+
+TEST_P(Conformance, ATrialReportsBandwidthBeforeTheLinkIsUsed) {
+  const LogRecorder log;
+  decode_->ExpectLinked(1, prefill_->address(), {0});
+  EXPECT_THAT(log.text(), testing::ContainsRegex(
+                              absl::StrCat("to ", prefill_->address(), " is up over ", transport_,
+                                           "; a trial ran at [0-9]+\\.[0-9]+ GB/s")));
+}
+
+TEST_P(Conformance, DraftLayersTravelToTheSameDrafterAndAreZeroedAtAnother) {
+  options_.drafter = "large";
+  prefill_ = std::make_unique<SendingPeer>(options_, 0);
+  TransferId id = 0;
+  for (const std::string drafter : {"large", "small", ""}) {
+    options_.drafter = drafter;
+    decode_ = std::make_unique<ReceivingNode>(options_);
+    const std::vector<BlockId> blocks = Blocks(++id, 200);
+    decode_->store().Fill(blocks, 77);
+    Start(id, 200);
+    prefill_->Compute(id, 200, TestShape("large").num_layers());
+    const TransferResult result = decode_->done.Await(id);
+    EXPECT_OK(result.status);
+    EXPECT_EQ(result.draft_kv_missing, drafter == "small");
+    EXPECT_TRUE(drafter == "large" ? decode_->store().Holds(blocks, id)
+                                   : decode_->store().HoldsWithoutDraft(blocks, id));
+    EXPECT_EQ(prefill_->AwaitDone(id), StatusCode::kOk);
+  }
+}
+
+TEST_P(Conformance, AllPairsGoOnWhileASenderJoins) {
+  SendingPeer second_prefill(options_, 0);
+  ReceivingNode second_decode(options_);
+  std::vector<SendingPeer*> prefills = {prefill_.get(), &second_prefill};
+  const std::vector<ReceivingNode*> decodes = {decode_.get(), &second_decode};
+  std::vector<std::tuple<SendingPeer*, ReceivingNode*, TransferId, int>> pending;
+  TransferId id = 0;
+  const auto start_all = [&] {
+    for (SendingPeer* prefill : prefills) {
+      for (ReceivingNode* decode : decodes) {
+        const int blocks = 1 + static_cast<int>(id % 19);
+        prefill->Begin(id, decode->ExpectLinked(id, prefill->address(), Blocks(id, blocks)), id,
+                       blocks);
+        prefill->Compute(id, blocks, kLayers - 1);
+        pending.emplace_back(prefill, decode, id, blocks);
+        id += 24;
+      }
+    }
+  };
+  start_all();
+  const int two_links = decode_->store().allocations();
+  SendingPeer joiner(options_, 0);
+  prefills.push_back(&joiner);
+  start_all();
+  for (const auto& [prefill, decode, transfer, blocks] : pending) {
+    prefill->Compute(transfer, blocks, kLayers);
+  }
+  for (const auto& [prefill, decode, transfer, blocks] : pending) {
+    EXPECT_OK(decode->done.Await(transfer).status);
+    EXPECT_TRUE(decode->store().Holds(Blocks(transfer, blocks), transfer));
+  }
+  EXPECT_EQ(decode_->store().allocations(), two_links / 2 * 3);
+}
+
+TEST_P(Conformance, ASenderThatClosesBeforeItExitsLosesNothing) {
+  Start(1, 200);
+  prefill_->Compute(1, 200, kLayers);
+  EXPECT_EQ(prefill_->AwaitDone(1), StatusCode::kOk);
+  prefill_->Close();
+  prefill_.reset();
+  EXPECT_OK(decode_->done.Await(1).status);
+  EXPECT_TRUE(decode_->store().Holds(Blocks(1, 200), 1));
 }
 
 TEST_P(Conformance, EarlyLayersCrossBeforeLaterOnesAreComputed) {

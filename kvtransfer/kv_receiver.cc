@@ -32,6 +32,7 @@ class KvReceiver::Driver {
   Driver(EventLoop& loop, KvStore& store, LinkOptions options, Handlers handlers)
       : loop_(loop),
         on_linked_(std::move(handlers.on_linked)),
+        on_link_(std::move(handlers.on_link)),
         terms_{store.layout().shape(), std::move(options)},
         streams_(loop, {.on_message =
                             [this](StreamId stream, const wire::LinkMessage& message) {
@@ -67,6 +68,8 @@ class KvReceiver::Driver {
         streams_.Cancel(hang_up->stream);
       } else if (const auto* linked = std::get_if<handoff::Linked>(&action)) {
         Notify(*linked);
+      } else if (const auto* change = std::get_if<handoff::LinkChanged>(&action)) {
+        if (on_link_) loop_.Post([this, news = *change] { on_link_(news.address, news.status); });
       } else {
         workers_.Perform(std::move(action));
       }
@@ -90,6 +93,7 @@ class KvReceiver::Driver {
 
   EventLoop& loop_;
   const std::function<void(TransferId, LinkEpoch)> on_linked_;
+  const std::function<void(const std::string&, const absl::Status&)> on_link_;
   std::set<TransferId> newly_linked_;  // Their on_linked is posted, and a cancel takes it back.
   const handoff::LinkTerms terms_;
   handoff::ReceiverProtocol protocol_{terms_, RandomSeed()};

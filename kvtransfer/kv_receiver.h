@@ -25,13 +25,16 @@ class KvReceiver {
     std::function<void(TransferId, LinkEpoch)> on_linked;
     // Exactly once for each Expect(). OK means that every layer of every block is in place.
     std::function<void(TransferId, TransferResult)> on_done;
+    // Optional. OK when a link to `address` comes up. The reason whenever one is lost or an attempt
+    // fails, ahead of the on_done of the transfers that waited for it to come up.
+    std::function<void(const std::string& address, const absl::Status&)> on_link;
   };
 
   KvReceiver(EventLoop& loop, KvStore& store, LinkOptions options, Handlers handlers);
   ~KvReceiver();
 
   // Starts a link to the prefill node at `address` in the background, unless there is one or the
-  // last attempt has only just failed.
+  // last attempt has only just failed. An address without a link is forgotten after a minute.
   void Meet(const std::string& address);
 
   // Awaits `blocks` (at least one) from that node, meeting it first if need be. Fails when the link

@@ -87,4 +87,8 @@ void KvSender::Cancel(TransferId id) {
   driver_->Run(driver_->protocol().Cancel(id, steady_clock::now()));
 }
 
+void KvSender::Close() { driver_->Run(driver_->protocol().Close(steady_clock::now())); }
+
+bool KvSender::closed() const { return driver_->protocol().closed(); }
+
 }  // namespace baton

@@ -37,11 +37,18 @@ class KvSender {
   void Begin(TransferId id, LinkEpoch link, TransferId peer_id, std::vector<BlockId> blocks);
 
   // The transfer's first `blocks` blocks are final in the first `layers` layers. Marks add up: a
-  // later one never takes back an earlier one.
+  // later one never takes back an earlier one. Draft layers are numbered after the model's, and
+  // are ignored unless the peer has the same drafter.
   void MarkReady(TransferId id, int blocks, int layers);
 
   // Like MarkReady(), does nothing for a transfer that has ended.
   void Cancel(TransferId id);
+
+  // For a node that has no more to send and means to exit, since what was sent may not have arrived
+  // yet. Refuses new links, and has each peer end its own once it has every piece. The links'
+  // deadlines bound the wait until closed().
+  void Close();
+  bool closed() const;
 
  private:
   class Driver;

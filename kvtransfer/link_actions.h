@@ -38,18 +38,23 @@ struct HangUp {
 struct OpenWire {
   LinkEpoch epoch;
   wire::TransportKind transport;
+  KvShape carried;
+  size_t piece_bytes;  // The most in one piece.
   // At the receiving end: the sender's address, and the rendezvous from its welcome.
   std::string address;
   std::string rendezvous;
 };
-// Packs or unpacks. Always answered by PieceCopied, in the order asked.
+// Packs or unpacks or, over IPC, copies from the sender's pool. Always answered by PieceCopied, in
+// the order asked.
 struct CopyPiece {
   LinkEpoch epoch;
   uint64_t sequence;
   int slot;
   KvRegion region;
+  std::vector<BlockId> sources;  // Over IPC: the region's blocks in the sender's pool.
+  KvRegion zeroed;               // At a receiver: draft layers that nothing will fill. Often empty.
 };
-// Sends or receives, in the order asked. Answered by PieceMoved.
+// Sends or receives, in the order asked. Answered by PieceMoved. Never over IPC.
 struct MovePiece {
   LinkEpoch epoch;
   uint64_t sequence;
@@ -65,6 +70,10 @@ struct CloseWire {
 struct Linked {
   TransferId id;
   LinkEpoch epoch;
+};
+struct LinkChanged {
+  std::string address;
+  absl::Status status;
 };
 struct Done {
   TransferId id;
@@ -83,14 +92,14 @@ struct EndProcess {
 };
 
 using Action = std::variant<Call, Write, HangUp, OpenWire, CopyPiece, MovePiece, CloseWire, Linked,
-                            Done, Crossed, Log, EndProcess>;
+                            LinkChanged, Done, Crossed, Log, EndProcess>;
 using Actions = std::vector<Action>;
 
 struct WirePrepared {
   std::string rendezvous;
 };
 struct WireUp {
-  double trial_bytes_per_second;
+  double trial_bytes_per_second;  // 0 at an end that runs no trial.
 };
 struct WireFailed {
   absl::Status status;

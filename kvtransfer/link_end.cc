@@ -32,6 +32,7 @@ void LinkEnd::OnMessage(const wire::LinkMessage& message, Turn& turn) {
   heard_ = turn.now;
   if (message.has_heartbeat()) return;
   if (const absl::Status status = Read(message, turn); !status.ok()) Abort(status, turn);
+  Proceed(turn);
 }
 
 void LinkEnd::OnWire(const WireEvent& event, Turn& turn) {
@@ -49,16 +50,21 @@ void LinkEnd::OnWire(const WireEvent& event, Turn& turn) {
           [&](const auto& progress) { Handle(progress, turn); },
       },
       event);
+  Proceed(turn);
+}
+
+void LinkEnd::Proceed(Turn& turn) {
   while (!pieces_.empty() && pieces_.front().stage == Stage::kDone) pieces_.pop_front();
   if (came_up_ && error_.ok()) FillSlots(turn);
 }
 
 void LinkEnd::Handle(const WireUp& up, Turn& turn) {
   if (!error_.ok() || std::exchange(came_up_, true)) return;
-  turn.actions.emplace_back(
-      Log{absl::LogSeverity::kInfo,
-          absl::StrFormat("%s is up over %s; a trial ran at %.2f GB/s", name_,
-                          TransportName(transport_), up.trial_bytes_per_second / 1e9)});
+  std::string text = absl::StrCat(name_, " is up over ", TransportName(transport_));
+  if (up.trial_bytes_per_second > 0) {
+    absl::StrAppendFormat(&text, "; a trial ran at %.2f GB/s", up.trial_bytes_per_second / 1e9);
+  }
+  turn.actions.emplace_back(Log{absl::LogSeverity::kInfo, std::move(text)});
 }
 
 void LinkEnd::Handle(const PieceCopied& copied, Turn& turn) {
@@ -73,9 +79,7 @@ void LinkEnd::Handle(const PieceCopied& copied, Turn& turn) {
 void LinkEnd::Handle(const PieceMoved& moved, Turn& turn) {
   Piece* piece = Find(moved.sequence, Stage::kMoving);
   if (piece == nullptr || !error_.ok()) return;
-  piece->stage = Stage::kDone;
-  turn.actions.emplace_back(
-      Crossed{TransportName(transport_), static_cast<int64_t>(piece->header.bytes())});
+  MarkCrossed(*piece, turn);
   OnMoved(*piece, turn);
 }
 
@@ -121,10 +125,12 @@ void LinkEnd::Abort(const absl::Status& reason, Turn& turn) {
   }
 }
 
-void LinkEnd::Open(OpenWire open, Turn& turn) {
-  transport_ = open.transport;
+void LinkEnd::Open(const wire::Welcome& welcome, const std::string& address, Turn& turn) {
+  transport_ = welcome.transport();
+  carried_ = terms_.Carried(welcome.with_draft_layers());
   wire_open_ = true;
-  turn.actions.emplace_back(std::move(open));
+  turn.actions.emplace_back(
+      OpenWire{epoch_, transport_, carried_, piece_bytes(), address, welcome.rendezvous()});
 }
 
 void LinkEnd::Tell(wire::LinkMessage message, Turn& turn) const {
@@ -161,7 +167,8 @@ void LinkEnd::ReportIfFenced(TransferId id, Turn& turn) {
   turn.actions.emplace_back(
       Done{id,
            {*transfer.verdict, std::string(TransportName(transport_)), transfer.bytes,
-            ToSeconds(turn.now - transfer.first_piece.value_or(turn.now))}});
+            ToSeconds(turn.now - transfer.first_piece.value_or(turn.now)),
+            transfer.verdict->ok() && ZeroesDraftLayers()}});
   transfers_.erase(id);
 }
 
@@ -172,12 +179,24 @@ LinkEnd::Piece& LinkEnd::AddPiece(wire::Announcement header, std::optional<Trans
   return pieces_.emplace_back(std::move(header), owner, turn.now + terms_.limits().piece);
 }
 
+std::vector<BlockId> LinkEnd::BlocksOf(const Piece& piece) const {
+  const auto first = transfers_.at(*piece.owner).blocks.begin() + piece.header.first_block();
+  return {first, first + piece.header.num_blocks()};
+}
+
 void LinkEnd::StartCopy(Piece& piece, Turn& turn) {
   piece.stage = Stage::kCopying;
   const wire::Announcement& header = piece.header;
-  const auto first = transfers_.at(*piece.owner).blocks.begin() + header.first_block();
-  KvRegion region{header.first_layer(), header.num_layers(), {first, first + header.num_blocks()}};
-  turn.actions.emplace_back(CopyPiece{epoch_, header.sequence(), SlotOf(piece), std::move(region)});
+  CopyPiece copy{.epoch = epoch_,
+                 .sequence = header.sequence(),
+                 .slot = SlotOf(piece),
+                 .region = {header.first_layer(), header.num_layers(), BlocksOf(piece)},
+                 .sources = {header.sources().begin(), header.sources().end()}};
+  // Each block has exactly one piece in layer 0, whose fence and deadline then cover the zeros.
+  if (header.first_layer() == 0 && ZeroesDraftLayers()) {
+    copy.zeroed = {terms_.shape.target_layers(), terms_.shape.draft_layers, copy.region.blocks};
+  }
+  turn.actions.emplace_back(std::move(copy));
 }
 
 void LinkEnd::StartMove(Piece& piece, Turn& turn) {
@@ -186,11 +205,17 @@ void LinkEnd::StartMove(Piece& piece, Turn& turn) {
       MovePiece{epoch_, piece.header.sequence(), SlotOf(piece), piece.header.bytes()});
 }
 
+void LinkEnd::MarkCrossed(Piece& piece, Turn& turn) {
+  piece.stage = Stage::kDone;
+  turn.actions.emplace_back(
+      Crossed{TransportName(transport_), static_cast<int64_t>(piece.header.bytes())});
+}
+
 void LinkEnd::Deliver(Piece& piece, Turn& turn) {
   if (!piece.owner) return;
   Transfer& transfer = transfers_.at(*piece.owner);
   transfer.bytes += piece.header.bytes();
-  if (transfer.bytes == transfer.blocks.size() * terms_.shape.BlockBytes()) {
+  if (transfer.bytes == transfer.blocks.size() * carried_.BlockBytes()) {
     EndTransfer(*piece.owner, absl::OkStatus(), turn);
   }
 }

@@ -44,8 +44,9 @@ class LinkEnd {
 
  protected:
   // A sender's piece is copied, waits for its accept and is moved. A receiver's waits for a slot,
-  // is moved and is copied.
-  enum class Stage : uint8_t { kWaiting, kCopying, kMoving, kDone };
+  // is moved and is copied. Over IPC a sender's only waits, and a receiver's is copied and then
+  // is unconfirmed.
+  enum class Stage : uint8_t { kWaiting, kCopying, kMoving, kUnconfirmed, kDone };
 
   struct Piece {
     wire::Announcement header;
@@ -59,11 +60,16 @@ class LinkEnd {
 
   const LinkTerms& terms() const { return terms_; }
   LinkEpoch epoch() const { return epoch_; }
+  // These three hold from Open() on.
+  const KvShape& carried() const { return carried_; }
+  size_t piece_bytes() const { return terms_.PieceBytes(carried_, transport_); }
+  bool over_ipc() const { return transport_ == wire::TRANSPORT_KIND_IPC; }
   // In order of sequence. The first `slots` of them have staging.
   std::deque<Piece>& pieces() { return pieces_; }
   uint64_t next_sequence() const { return next_sequence_; }
 
-  void Open(OpenWire open, Turn& turn);
+  // `address` is the sender's, at a receiver.
+  void Open(const wire::Welcome& welcome, const std::string& address, Turn& turn);
   void Tell(wire::LinkMessage message, Turn& turn) const;
 
   void AddTransfer(TransferId id, std::vector<BlockId> blocks, Turn& turn);
@@ -71,8 +77,14 @@ class LinkEnd {
   void EndTransfer(TransferId id, const absl::Status& verdict, Turn& turn);
 
   Piece& AddPiece(wire::Announcement header, std::optional<TransferId> owner, Turn& turn);
+  // Null if the link has no such piece at that stage.
+  Piece* Find(uint64_t sequence, Stage stage);
+  // The ids in this node's pool, for a piece that has an owner.
+  std::vector<BlockId> BlocksOf(const Piece& piece) const;
   void StartCopy(Piece& piece, Turn& turn);
   void StartMove(Piece& piece, Turn& turn);
+  // The piece's bytes have reached the receiver. It is done, unless a copy is then started.
+  void MarkCrossed(Piece& piece, Turn& turn);
   // The piece has done its job. A transfer's last one ends it.
   void Deliver(Piece& piece, Turn& turn);
 
@@ -93,11 +105,14 @@ class LinkEnd {
   virtual void OnEnding(TransferId id, const absl::Status& verdict, Turn& turn) = 0;
   // Puts free slots to use.
   virtual void FillSlots(Turn& turn) = 0;
+  // Whether this end has draft layers that it must fill itself.
+  virtual bool ZeroesDraftLayers() const { return false; }
 
   void Handle(const WireUp& up, Turn& turn);
   void Handle(const PieceCopied& copied, Turn& turn);
   void Handle(const PieceMoved& moved, Turn& turn);
-  Piece* Find(uint64_t sequence, Stage stage);
+  // Follows every event.
+  void Proceed(Turn& turn);
   int SlotOf(const Piece& piece) const;
   void ReportIfFenced(TransferId id, Turn& turn);
   absl::Status CheckDeadlines(Deadline now) const;
@@ -107,6 +122,7 @@ class LinkEnd {
   const LinkEpoch epoch_;
   const StreamId stream_;
   wire::TransportKind transport_ = wire::TRANSPORT_KIND_UNSPECIFIED;
+  KvShape carried_;
   bool wire_open_ = false;
   bool came_up_ = false;
   absl::Status error_;

@@ -1,9 +1,11 @@
-// Faults that only a double of NCCL can cause on demand, and the drivers' own promises.
+// Faults that only the doubles of NCCL and IPC can cause on demand, and the drivers' own promises.
 #include <chrono>
-#include <thread>
 
 #include "base/testing.h"
+#include "kvtransfer/testing/ipc_double.h"
+#include "kvtransfer/testing/log_recorder.h"
 #include "kvtransfer/testing/nccl_double.h"
+#include "kvtransfer/testing/sending_peer.h"
 #include "kvtransfer/testing/test_nodes.h"
 
 namespace baton::handoff {
@@ -18,7 +20,7 @@ constexpr Duration kShortDeadline = std::chrono::seconds(2);
 class LinkFaults : public testing::Test {
  protected:
   LinkOptions OnGpu(const std::string& uuid, TransportChoice transport = TransportChoice::kAuto) {
-    return TestOptions(transport, uuid, &nccl_);
+    return TestOptions(transport, uuid, &nccl_, &ipc_);
   }
 
   static void Send(SendingNode& prefill, ReceivingNode& decode, TransferId id) {
@@ -36,10 +38,11 @@ class LinkFaults : public testing::Test {
   }
 
   void AwaitLiveRanks(int ranks) {
-    while (nccl_.live_ranks() != ranks) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    AwaitTrue([&] { return nccl_.live_ranks() == ranks; });
   }
 
   NcclDouble nccl_;
+  IpcDouble ipc_;
 };
 
 TEST_F(LinkFaults, AutoFallsBackToGrpcWhenNcclCannotBeSetUp) {
@@ -63,6 +66,60 @@ TEST_F(LinkFaults, AnExplicitNcclFailsWithItsReason) {
   EXPECT_THAT(decode.done.Await(1).status,
               IsError(StatusCode::kAborted, "the nccl transport failed: unhandled system error"));
   EXPECT_FALSE(decode.linked.Has(1));
+}
+
+TEST_F(LinkFaults, ATinySharedMemoryIsNamedWithItsFix) {
+  const LogRecorder log;
+  nccl_.free_shared_memory = 64 << 20;
+  SendingNode prefill(OnGpu("a", TransportChoice::kNccl));
+  {
+    ReceivingNode decode(OnGpu("b"));
+    EXPECT_EQ(SendWhole(prefill, decode, 1), "nccl") << "between two hosts it does no harm";
+  }
+  EXPECT_THAT(log.text(), testing::HasSubstr("/dev/shm has only 64.0 MiB free"));
+  nccl_.Inject(Fault::kSetUpFails);
+  ReceivingNode decode(OnGpu("b", TransportChoice::kNccl));
+  decode.Expect(2, prefill.address(), {0});
+  EXPECT_THAT(decode.done.Await(2).status, IsError(StatusCode::kAborted, "--shm-size=1g"));
+}
+
+TEST_F(LinkFaults, IpcFallsBackToGrpcAndTheLogSaysWhy) {
+  using enum IpcDouble::Fault;
+  for (const TransportChoice choice : {TransportChoice::kAuto, TransportChoice::kIpc}) {
+    for (const auto& [fault, words] : {std::pair{kExportFails, "cannot share the KV pool"},
+                                       std::pair{kMapFails, "cannot map the KV pool"},
+                                       std::pair{kReadFails, "invalid argument"}}) {
+      const LogRecorder log;
+      ipc_.Inject(fault);
+      SendingNode prefill(OnGpu("a", choice));
+      ReceivingNode decode(OnGpu("a", choice));
+      EXPECT_EQ(SendWhole(prefill, decode, 1), "grpc");
+      EXPECT_THAT(log.text(),
+                  testing::ContainsRegex(absl::StrCat("the ipc transport failed: ", words,
+                                                      "[^\n]*; trying grpc instead")));
+      AwaitTrue([&] { return ipc_.live_mappings() == 0; });
+    }
+  }
+}
+
+TEST_F(LinkFaults, AKilledSendersPoolIsUnmappedButNotUnderACopy) {
+  const LinkOptions options = TestOptions(TransportChoice::kIpc, "a", SystemNccl(), &ipc_);
+  ReceivingNode decode(options);
+  decode.store().HoldCopies(true);
+  {
+    SendingPeer prefill(options, 0);
+    prefill.Begin(1, decode.ExpectLinked(1, prefill.address(), {0}), 0, 1);
+    decode.ExpectLinked(2, prefill.address(), {1});
+    prefill.Compute(1, 1, TestShape().num_layers());
+    decode.store().AwaitHeldCopy();
+  }
+  EXPECT_THAT(decode.done.Await(2).status, IsError(StatusCode::kUnavailable, "was lost"));
+  EXPECT_FALSE(decode.done.Has(1));
+  EXPECT_EQ(ipc_.live_mappings(), 1);
+  decode.store().HoldCopies(false);
+  EXPECT_THAT(decode.done.Await(1).status, IsError(StatusCode::kUnavailable, "was lost"));
+  EXPECT_TRUE(decode.store().Holds({{0}}, 1)) << "whole, but never confirmed";
+  AwaitTrue([&] { return ipc_.live_mappings() == 0; });
 }
 
 TEST_F(LinkFaults, AnNcclErrorAbortsBothRanksAndTheNextTransferHasANewLink) {

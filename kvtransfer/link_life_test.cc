@@ -5,7 +5,6 @@
 
 #include "base/testing.h"
 #include "kvtransfer/testing/link_sim.h"
-#include "kvtransfer/testing/nccl_double.h"
 
 namespace baton::handoff {
 namespace {
@@ -16,16 +15,11 @@ using testing::IsEmpty;
 using testing::SizeIs;
 
 constexpr auto kOverGrpc = wire::TRANSPORT_KIND_GRPC;
+constexpr auto kOverIpc = wire::TRANSPORT_KIND_IPC;
 constexpr auto kOverNccl = wire::TRANSPORT_KIND_NCCL;
 
 class LinkLife : public testing::Test, public LinkSim {
  protected:
-  void UseGpus(const std::string& prefill_gpu, const std::string& decode_gpu) {
-    prefill.terms.options.gpu_uuid = prefill_gpu;
-    decode.terms.options.gpu_uuid = decode_gpu;
-    prefill.terms.options.nccl = decode.terms.options.nccl = &nccl_;
-  }
-
   absl::StatusOr<wire::TransportKind> Choose(TransportChoice at_prefill,
                                              TransportChoice at_decode) {
     prefill.terms.options.transport = at_prefill;
@@ -47,18 +41,15 @@ class LinkLife : public testing::Test, public LinkSim {
   static int Warnings(const End& end) {
     return std::ranges::count(end.Past<Log>(), absl::LogSeverity::kWarning, &Log::severity);
   }
-
- private:
-  NcclDouble nccl_;
 };
 
-TEST_F(LinkLife, AutoIsNcclOnlyBetweenTwoDifferentGpus) {
+TEST_F(LinkLife, AutoIsIpcOnOneGpuAndNcclBetweenTwo) {
   using enum TransportChoice;
   EXPECT_EQ(*Choose(kAuto, kAuto), kOverGrpc);
   UseGpus("a", "");
   EXPECT_EQ(*Choose(kAuto, kAuto), kOverGrpc);
   UseGpus("a", "a");
-  EXPECT_EQ(*Choose(kAuto, kAuto), kOverGrpc);
+  EXPECT_EQ(*Choose(kAuto, kAuto), kOverIpc);
   UseGpus("a", "b");
   EXPECT_EQ(*Choose(kAuto, kAuto), kOverNccl);
 }
@@ -68,7 +59,12 @@ TEST_F(LinkLife, AnExplicitTransportAtEitherEndIsHonouredOrRefused) {
   UseGpus("a", "a");
   EXPECT_EQ(*Choose(kNccl, kAuto), kOverNccl);
   EXPECT_EQ(*Choose(kAuto, kNccl), kOverNccl);
+  EXPECT_EQ(*Choose(kIpc, kAuto), kOverIpc);
+  EXPECT_EQ(*Choose(kAuto, kIpc), kOverIpc);
+  EXPECT_EQ(*Choose(kAuto, kGrpc), kOverGrpc);
+  EXPECT_THAT(Choose(kIpc, kNccl), IsError(StatusCode::kFailedPrecondition, "ipc on the prefill"));
   UseGpus("a", "b");
+  EXPECT_THAT(Choose(kAuto, kIpc), IsError(StatusCode::kFailedPrecondition, "on one GPU"));
   EXPECT_EQ(*Choose(kGrpc, kAuto), kOverGrpc);
   EXPECT_EQ(*Choose(kAuto, kGrpc), kOverGrpc);
   EXPECT_THAT(Choose(kNccl, kGrpc), IsError(StatusCode::kFailedPrecondition,
@@ -82,8 +78,8 @@ TEST(CheckTransport, RefusesWhatThisNodeCannotDo) {
   EXPECT_OK(CheckTransport(TransportChoice::kGrpc, /*on_gpu=*/true));
   EXPECT_THAT(CheckTransport(TransportChoice::kNccl, /*on_gpu=*/false),
               IsError(StatusCode::kInvalidArgument, "--kv-transport nccl needs a GPU"));
-  EXPECT_THAT(CheckTransport(TransportChoice::kIpc, /*on_gpu=*/true),
-              IsError(StatusCode::kUnimplemented, "--kv-transport ipc"));
+  EXPECT_THAT(CheckTransport(TransportChoice::kIpc, /*on_gpu=*/false),
+              IsError(StatusCode::kInvalidArgument, "--kv-transport ipc needs a GPU"));
 }
 
 TEST_F(LinkLife, PeersPastEitherEndsNcclCapUseGrpc) {
@@ -136,15 +132,15 @@ TEST_F(LinkLife, HeartbeatsKeepAnIdleLinkAndALongPromptAlive) {
   EXPECT_THAT(decode.Past<Call>(), SizeIs(1));
 }
 
-TEST_F(LinkLife, FiveSecondsOfSilenceAbortEachEnd) {
+TEST_F(LinkLife, FourSecondsOfSilenceAbortEachEnd) {
   Link();
   Start(1, {0});
-  Advance(std::chrono::milliseconds(4900));
+  Advance(std::chrono::milliseconds(3900));
   EXPECT_THAT(decode.results, IsEmpty());
   Advance(std::chrono::milliseconds(100));
   EXPECT_THAT(prefill.results.at(1).status, IsError(StatusCode::kDeadlineExceeded, "silent"));
   EXPECT_EQ(decode.results.at(1).status.message(),
-            "the KV link to prefill:1 failed: the peer was silent for 5 s");
+            "the KV link to prefill:1 failed: the peer was silent for 4 s");
 }
 
 TEST_F(LinkLife, AStuckPieceAbortsALinkWhoseHeartbeatsGoOn) {
@@ -218,12 +214,64 @@ TEST_F(LinkLife, ATransferBegunBeforeTheSendersWireIsUpWaitsForIt) {
   EXPECT_OK(decode.results.at(1).status);
 }
 
-TEST_F(LinkLife, AWelcomeToATransportThatWasNotOfferedIsRefused) {
-  tamper = [](wire::LinkMessage& message) { message.mutable_welcome()->set_transport(kOverNccl); };
+TEST(Welcomes, OneToATransportThatWasNotOfferedIsRefused) {
+  for (const wire::TransportKind transport : {kOverNccl, kOverIpc}) {
+    LinkSim sim;
+    sim.tamper = [&](auto& message) { message.mutable_welcome()->set_transport(transport); };
+    sim.Perform(sim.decode, sim.receiver.Expect(1, LinkSim::kAddress, {0}, sim.now));
+    sim.Settle();
+    EXPECT_THAT(sim.decode.results.at(1).status,
+                IsError(StatusCode::kInvalidArgument, "not offered"));
+    EXPECT_THAT(sim.decode.Past<OpenWire>(), IsEmpty());
+  }
+}
+
+TEST_F(LinkLife, TheRoleHearsOfEachRiseAndEachFailure) {
+  Link();
+  Pass(seconds(3));
+  Perform(decode, receiver.OnStreamEnd(epoch(), absl::UnavailableError("reset"), now));
   Expect(1);
+  Perform(decode, receiver.OnStreamEnd(epoch(), absl::UnavailableError("refused"), now));
+  Expect(2);
   Settle();
-  EXPECT_THAT(decode.results.at(1).status, IsError(StatusCode::kInvalidArgument, "not offered"));
-  EXPECT_THAT(decode.Past<OpenWire>(), IsEmpty());
+  const auto news = [](const auto& status) { return testing::FieldsAre(kAddress, status); };
+  EXPECT_THAT(decode.Past<LinkChanged>(),
+              testing::ElementsAre(news(absl::OkStatus()),
+                                   news(IsError(StatusCode::kUnavailable, "was lost")),
+                                   news(IsError(StatusCode::kUnavailable, "cannot connect")),
+                                   news(absl::OkStatus())));
+}
+
+TEST_F(LinkLife, AClosingSenderWaitsUntilWhatItSentHasArrived) {
+  Link();
+  Start(1, {0});
+  MarkAllReady(1);
+  Settle({&decode.queues[kMoves]});
+  EXPECT_OK(prefill.results.at(1).status);
+  Perform(prefill, sender.Close(now));
+  Settle({&decode.queues[kMoves]});
+  EXPECT_FALSE(sender.closed());
+  Settle();
+  EXPECT_TRUE(sender.closed());
+  EXPECT_OK(decode.results.at(1).status);
+  EXPECT_EQ(Warnings(prefill), 0);
+
+  Expect(2);
+  Settle();
+  EXPECT_THAT(decode.results.at(2).status, IsError(StatusCode::kUnavailable, "shutting down"));
+  EXPECT_TRUE(sender.closed());
+}
+
+TEST_F(LinkLife, AClosingSenderWaitsNeitherForASetUpNorLongForASilentPeer) {
+  Link();
+  Perform(decode, receiver.Expect(1, "prefill:2", {0}, now));
+  Step(prefill, kMessages);
+  Perform(prefill, sender.Close(now));
+  Settle({&prefill.queues[kMessages]});
+  EXPECT_THAT(decode.results.at(1).status, IsError(StatusCode::kUnavailable, "shutting down"));
+  EXPECT_FALSE(sender.closed());
+  Pass(LinkLimits().silence, &prefill.queues[kMessages]);
+  EXPECT_TRUE(sender.closed());
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "kvtransfer/link_options.h"
 
+#include "absl/strings/str_cat.h"
+
 namespace baton {
 namespace {
 
@@ -9,25 +11,21 @@ constexpr size_t kCommunicatorBytes = size_t{480} << 20;
 }  // namespace
 
 absl::Status CheckTransport(TransportChoice choice, bool on_gpu) {
-  if (choice == TransportChoice::kIpc) {
-    return absl::UnimplementedError(
-        "--kv-transport ipc is not implemented: use auto, nccl or grpc");
-  }
-  if (choice != TransportChoice::kNccl) return absl::OkStatus();
+  if (choice == TransportChoice::kAuto || choice == TransportChoice::kGrpc) return absl::OkStatus();
+  const std::string need = absl::StrCat(
+      "--kv-transport ", choice == TransportChoice::kIpc ? "ipc" : "nccl", " needs a GPU");
   if (SystemNccl() == nullptr) {
-    return absl::InvalidArgumentError(
-        "--kv-transport nccl needs a GPU and a build with CUDA (./dev build --cuda)");
+    return absl::InvalidArgumentError(need + " and a build with CUDA (./dev build --cuda)");
   }
-  if (!on_gpu) {
-    return absl::InvalidArgumentError(
-        "--kv-transport nccl needs a GPU, and this node uses the CPU");
-  }
+  if (!on_gpu) return absl::InvalidArgumentError(need + ", and this node uses the CPU");
   return absl::OkStatus();
 }
 
 size_t LinkDeviceBytes(TransportChoice choice) {
   if (choice == TransportChoice::kGrpc) return 0;  // Its staging is host memory.
   const LinkLimits limits;
+  // A slot for each trial, if a few links are set up at once.
+  if (choice == TransportChoice::kIpc) return limits.slots * limits.slot_bytes;
   return limits.max_nccl_links * (kCommunicatorBytes + limits.slots * limits.slot_bytes);
 }
 

@@ -9,16 +9,19 @@
 
 #include "absl/status/status.h"
 #include "base/clock.h"
+#include "kvtransfer/ipc_calls.h"
 #include "kvtransfer/nccl_calls.h"
 #include "kvtransfer/transfer.h"
 #include "proto/fingerprint.h"
 
 namespace baton {
 
-// The sizes and deadlines of a node's links. Peers must agree on the first two.
+// The sizes and deadlines of a node's links. Peers must agree on the first three.
 struct LinkLimits {
   int slots = 4;  // Staging buffers at each end of a link.
   size_t slot_bytes = size_t{8} << 20;
+  // A piece over IPC needs no slot. Processes take turns on a GPU, so few large copies are best.
+  size_t ipc_piece_bytes = size_t{128} << 20;
   size_t min_piece_bytes = size_t{256} << 10;
   int max_links = 128;
   int max_nccl_links = 4;
@@ -26,7 +29,7 @@ struct LinkLimits {
   Duration heartbeat = std::chrono::seconds(1);
   Duration retry = std::chrono::milliseconds(500);  // From a link's failure until Meet() redials.
   // Each of these three aborts the link.
-  Duration silence = std::chrono::seconds(5);
+  Duration silence = std::chrono::seconds(4);  // With a late tick, still under 5 s.
   Duration set_up = std::chrono::seconds(20);
   Duration piece = std::chrono::seconds(10);
   // For an aborted link's copies and transport to stop. It ends the process.
@@ -40,8 +43,12 @@ struct LinkOptions {
   std::string gpu_uuid;  // Empty on CPU.
   // Called on the loop for each piece that has crossed a link.
   std::function<void(std::string_view transport, int64_t bytes)> on_bytes;
+  // Names what fills the pool's draft layers. They travel only between nodes that give the same
+  // name, and never under an empty one.
+  std::string drafter;
   LinkLimits limits;
   Nccl* nccl = SystemNccl();
+  Ipc* ipc = SystemIpc();
 };
 
 // For start-up: an error that names --kv-transport if this build or device cannot honour `choice`.

@@ -1,15 +1,43 @@
 #include "kvtransfer/link_terms.h"
 
 #include <algorithm>
+#include <span>
+#include <string>
 
+#include "absl/strings/str_join.h"
 #include "base/status.h"
 
 namespace baton::handoff {
+namespace {
 
-size_t LinkTerms::SlotBytes() const {
-  size_t bytes = limits().slot_bytes;
-  for (int layer = 0; layer < shape.num_layers(); ++layer) {
-    bytes = std::max(bytes, shape.LayerBytes(layer));
+wire::TransportKind Wanted(TransportChoice choice) {
+  if (choice == TransportChoice::kGrpc) return wire::TRANSPORT_KIND_GRPC;
+  if (choice == TransportChoice::kNccl) return wire::TRANSPORT_KIND_NCCL;
+  if (choice == TransportChoice::kIpc) return wire::TRANSPORT_KIND_IPC;
+  return wire::TRANSPORT_KIND_UNSPECIFIED;
+}
+
+// With the shape, so that one name for two sizes cannot break a link.
+std::string DescribeDrafter(const std::string& name, const KvShape& shape) {
+  if (name.empty() || shape.draft_layers == 0) return "";
+  return absl::StrCat(name, " ", shape.draft_head_size, "x",
+                      absl::StrJoin(std::span(shape.kv_heads).last(shape.draft_layers), ","));
+}
+
+}  // namespace
+
+KvShape LinkTerms::Carried(bool with_draft_layers) const {
+  if (with_draft_layers) return shape;
+  return {shape.block_size,
+          shape.head_size,
+          {shape.kv_heads.begin(), shape.kv_heads.begin() + shape.target_layers()}};
+}
+
+size_t LinkTerms::PieceBytes(const KvShape& carried, wire::TransportKind transport) const {
+  size_t bytes =
+      transport == wire::TRANSPORT_KIND_IPC ? limits().ipc_piece_bytes : limits().slot_bytes;
+  for (int layer = 0; layer < carried.num_layers(); ++layer) {
+    bytes = std::max(bytes, carried.LayerBytes(layer));
   }
   return bytes;
 }
@@ -17,38 +45,55 @@ size_t LinkTerms::SlotBytes() const {
 wire::Hello LinkTerms::Offer(int nccl_links) const {
   wire::Hello hello;
   *hello.mutable_fingerprint() = options.fingerprint;
-  if (options.nccl != nullptr) hello.set_gpu_uuid(options.gpu_uuid);
-  if (options.transport == TransportChoice::kGrpc) hello.set_wanted(wire::TRANSPORT_KIND_GRPC);
-  if (options.transport == TransportChoice::kNccl) hello.set_wanted(wire::TRANSPORT_KIND_NCCL);
-  hello.set_offers_nccl(!hello.gpu_uuid().empty() && hello.wanted() != wire::TRANSPORT_KIND_GRPC &&
+  hello.set_drafter(DescribeDrafter(options.drafter, shape));
+  if (options.nccl != nullptr || options.ipc != nullptr) hello.set_gpu_uuid(options.gpu_uuid);
+  hello.set_wanted(Wanted(options.transport));
+  const auto allows = [&](TransportChoice choice) {
+    return !options.gpu_uuid.empty() &&
+           (options.transport == choice || options.transport == TransportChoice::kAuto);
+  };
+  hello.set_offers_nccl(options.nccl != nullptr && allows(TransportChoice::kNccl) &&
                         nccl_links < limits().max_nccl_links);
+  hello.set_offers_ipc(options.ipc != nullptr && allows(TransportChoice::kIpc));
   return hello;
 }
 
 absl::StatusOr<wire::TransportKind> ChooseTransport(const wire::Hello& sender,
                                                     const wire::Hello& receiver) {
   RETURN_IF_ERROR(CheckSameFingerprint(sender.fingerprint(), receiver.fingerprint()));
-  const auto either_wants = [&](wire::TransportKind transport) {
-    return sender.wanted() == transport || receiver.wanted() == transport;
-  };
-  const bool nccl_wanted = either_wants(wire::TRANSPORT_KIND_NCCL);
-  if (nccl_wanted && either_wants(wire::TRANSPORT_KIND_GRPC)) {
+  constexpr auto kAuto = wire::TRANSPORT_KIND_UNSPECIFIED;
+  wire::TransportKind wanted = sender.wanted() == kAuto ? receiver.wanted() : sender.wanted();
+  if (receiver.wanted() != kAuto && receiver.wanted() != wanted) {
     return absl::FailedPreconditionError(absl::StrCat(
         "--kv-transport is ", TransportName(sender.wanted()), " on the prefill node and ",
         TransportName(receiver.wanted()), " on the decode node"));
   }
-  if (nccl_wanted && (sender.gpu_uuid().empty() || receiver.gpu_uuid().empty())) {
+  const bool on_gpus = !sender.gpu_uuid().empty() && !receiver.gpu_uuid().empty();
+  const bool on_one_gpu = on_gpus && sender.gpu_uuid() == receiver.gpu_uuid();
+  if (wanted == wire::TRANSPORT_KIND_NCCL && !on_gpus) {
     return absl::FailedPreconditionError("--kv-transport nccl needs a GPU on both nodes");
   }
+  if (wanted == wire::TRANSPORT_KIND_IPC && !on_one_gpu) {
+    return absl::FailedPreconditionError("--kv-transport ipc needs both nodes on one GPU");
+  }
   // On one GPU, NCCL works only between processes set up for it, so it must be asked for.
-  const bool nccl_suits = nccl_wanted || sender.gpu_uuid() != receiver.gpu_uuid();
-  return nccl_suits && sender.offers_nccl() && receiver.offers_nccl() ? wire::TRANSPORT_KIND_NCCL
-                                                                      : wire::TRANSPORT_KIND_GRPC;
+  if (wanted == kAuto) wanted = on_one_gpu ? wire::TRANSPORT_KIND_IPC : wire::TRANSPORT_KIND_NCCL;
+  const auto offers = [&](const wire::Hello& hello) {
+    return (wanted == wire::TRANSPORT_KIND_NCCL && hello.offers_nccl()) ||
+           (wanted == wire::TRANSPORT_KIND_IPC && hello.offers_ipc());
+  };
+  return offers(sender) && offers(receiver) ? wanted : wire::TRANSPORT_KIND_GRPC;
+}
+
+bool HaveSameDrafter(const wire::Hello& sender, const wire::Hello& receiver) {
+  return !sender.drafter().empty() && sender.drafter() == receiver.drafter();
 }
 
 std::string_view TransportName(wire::TransportKind transport) {
-  if (transport == wire::TRANSPORT_KIND_UNSPECIFIED) return "";
-  return transport == wire::TRANSPORT_KIND_NCCL ? "nccl" : "grpc";
+  if (transport == wire::TRANSPORT_KIND_GRPC) return "grpc";
+  if (transport == wire::TRANSPORT_KIND_NCCL) return "nccl";
+  if (transport == wire::TRANSPORT_KIND_IPC) return "ipc";
+  return "";
 }
 
 }  // namespace baton::handoff

@@ -17,8 +17,11 @@ struct LinkTerms {
 
   const LinkLimits& limits() const { return options.limits; }
 
-  // The limit's, or more if one block of some layer would not fit.
-  size_t SlotBytes() const;
+  // The layers that cross a link.
+  KvShape Carried(bool with_draft_layers) const;
+
+  // The most in one piece: the limit's, or more if one block of a carried layer would not fit.
+  size_t PieceBytes(const KvShape& carried, wire::TransportKind transport) const;
 
   // This node's side of the bargain, given how many NCCL links it has. The epoch is left out.
   wire::Hello Offer(int nccl_links) const;
@@ -27,6 +30,9 @@ struct LinkTerms {
 // FAILED_PRECONDITION, naming the field or flag, if the two may not pair.
 absl::StatusOr<wire::TransportKind> ChooseTransport(const wire::Hello& sender,
                                                     const wire::Hello& receiver);
+
+// Whether the draft layers travel between the two.
+bool HaveSameDrafter(const wire::Hello& sender, const wire::Hello& receiver);
 
 // As metrics and flags spell it.
 std::string_view TransportName(wire::TransportKind transport);

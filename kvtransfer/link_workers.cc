@@ -5,16 +5,19 @@
 #include "absl/log/log.h"
 #include "absl/strings/escaping.h"
 #include "base/overloaded.h"
+#include "kvtransfer/ipc_carrier.h"
 #include "kvtransfer/nccl_transport.h"
+#include "kvtransfer/staged_carrier.h"
 
 namespace baton::handoff {
 
 LinkWorkers::LinkWorkers(EventLoop& loop, KvStore& store, const LinkTerms& terms,
                          Direction direction, NewTransport new_grpc_transport, Handlers handlers)
     : loop_(loop),
+      direction_(direction),
       new_grpc_transport_(std::move(new_grpc_transport)),
       handlers_(std::move(handlers)),
-      site_{terms, direction, store, copy_thread_} {}
+      site_{terms, store, copy_thread_} {}
 
 // All at once: freeing one wire's device memory can wait for another's NCCL kernel.
 LinkWorkers::~LinkWorkers() {
@@ -42,18 +45,27 @@ void LinkWorkers::Perform(Action action) {
              action);
 }
 
+std::unique_ptr<Carrier> LinkWorkers::NewCarrier(const OpenWire& open) const {
+  const LinkOptions& options = site_.terms.options;
+  if (open.transport == wire::TRANSPORT_KIND_IPC) {
+    return direction_ == Direction::kSend
+               ? NewIpcSendingEnd(*options.ipc, site_.store)
+               : NewIpcReceivingEnd(*options.ipc, site_.store, open, options.limits.slot_bytes);
+  }
+  return NewStagedCarrier(site_.store, direction_, options.limits.slots, open.piece_bytes,
+                          open.transport == wire::TRANSPORT_KIND_NCCL
+                              ? NewNcclTransport(*options.nccl, direction_, open.rendezvous)
+                              : new_grpc_transport_(open));
+}
+
 void LinkWorkers::Open(const OpenWire& open) {
-  std::unique_ptr<Transport> transport =
-      open.transport == wire::TRANSPORT_KIND_NCCL
-          ? NewNcclTransport(*site_.terms.options.nccl, site_.direction, open.rendezvous)
-          : new_grpc_transport_(open);
   auto report = [this, epoch = open.epoch](WireEvent event) {
     loop_.Post([this, epoch, event = std::move(event)] {
       if (std::holds_alternative<WireClosed>(event)) wires_.erase(epoch);
       handlers_.on_wire(epoch, event);
     });
   };
-  wires_.try_emplace(open.epoch, site_, std::move(transport), std::move(report));
+  wires_.try_emplace(open.epoch, site_, NewCarrier(open), std::move(report));
 }
 
 }  // namespace baton::handoff

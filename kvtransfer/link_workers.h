@@ -1,5 +1,5 @@
 // The half of a driver that both ends share. It owns the node's wires and its copy thread, and
-// carries out every action but Call, Write, HangUp and Linked.
+// carries out every action but Call, Write, HangUp, Linked and LinkChanged.
 //
 // For the loop's thread. Handlers run there too, never inside a method. Destroy it after the loop
 // has stopped.
@@ -13,6 +13,7 @@
 #include "backend/kv_store.h"
 #include "base/event_loop.h"
 #include "kvtransfer/link_actions.h"
+#include "kvtransfer/transport.h"
 #include "kvtransfer/wire.h"
 
 namespace baton::handoff {
@@ -36,9 +37,11 @@ class LinkWorkers {
   void Perform(Action action);
 
  private:
+  std::unique_ptr<Carrier> NewCarrier(const OpenWire& open) const;
   void Open(const OpenWire& open);
 
   EventLoop& loop_;
+  const Direction direction_;
   const NewTransport new_grpc_transport_;
   const Handlers handlers_;
   EventLoop copy_thread_{"kv-copy"};

@@ -31,6 +31,8 @@ class Nccl {
  public:
   virtual ~Nccl() = default;
 
+  // statvfs() of /dev/shm, in bytes. NCCL keeps buffers there for a peer on the same host.
+  virtual size_t FreeSharedMemory() = 0;
   // ncclGetUniqueId()
   virtual absl::StatusOr<std::string> NewUniqueId() = 0;
   // ncclCommInitRankConfig(), which does not wait for the other rank.

@@ -1,12 +1,14 @@
 // Calls nothing newer than NCCL 2.28, so that a host's own library serves.
 #include <cuda_runtime_api.h>
 #include <nccl.h>
+#include <sys/statvfs.h>
 
 #include <cstring>
 #include <string_view>
 
 #include "absl/base/no_destructor.h"
 #include "base/status.h"
+#include "kvtransfer/cuda_status.h"
 #include "kvtransfer/nccl_calls.h"
 
 namespace baton {
@@ -14,11 +16,6 @@ namespace {
 
 // Each channel takes buffers and a streaming multiprocessor away from the model.
 constexpr int kMaxChannels = 8;
-
-absl::Status Check(cudaError_t error, std::string_view call) {
-  if (error == cudaSuccess) return absl::OkStatus();
-  return absl::InternalError(absl::StrCat(call, ": ", cudaGetErrorString(error)));
-}
 
 absl::Status Check(ncclResult_t result, std::string_view call) {
   if (result == ncclSuccess || result == ncclInProgress) return absl::OkStatus();
@@ -42,10 +39,11 @@ class CudaComm final : public NcclComm {
     // At the highest priority, a piece starts between two of the model's kernels.
     int lowest = 0;
     int highest = 0;
-    RETURN_IF_ERROR(Check(cudaDeviceGetStreamPriorityRange(&lowest, &highest),
-                          "cudaDeviceGetStreamPriorityRange"));
-    RETURN_IF_ERROR(Check(cudaStreamCreateWithPriority(&stream_, cudaStreamNonBlocking, highest),
-                          "cudaStreamCreateWithPriority"));
+    RETURN_IF_ERROR(CheckCuda(cudaDeviceGetStreamPriorityRange(&lowest, &highest),
+                              "cudaDeviceGetStreamPriorityRange"));
+    RETURN_IF_ERROR(
+        CheckCuda(cudaStreamCreateWithPriority(&stream_, cudaStreamNonBlocking, highest),
+                  "cudaStreamCreateWithPriority"));
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = 0;
     config.minCTAs = 1;
@@ -71,7 +69,7 @@ class CudaComm final : public NcclComm {
   absl::StatusOr<bool> StreamIdle() override {
     const cudaError_t state = cudaStreamQuery(stream_);
     if (state == cudaErrorNotReady) return false;
-    RETURN_IF_ERROR(Check(state, "cudaStreamQuery"));
+    RETURN_IF_ERROR(CheckCuda(state, "cudaStreamQuery"));
     return true;
   }
 
@@ -83,6 +81,11 @@ class CudaComm final : public NcclComm {
 
 class CudaNccl final : public Nccl {
  public:
+  size_t FreeSharedMemory() override {
+    struct statvfs shm{};
+    return statvfs("/dev/shm", &shm) == 0 ? shm.f_bavail * shm.f_frsize : 0;
+  }
+
   absl::StatusOr<std::string> NewUniqueId() override {
     ncclUniqueId id;
     RETURN_IF_ERROR(Check(ncclGetUniqueId(&id), "ncclGetUniqueId"));
@@ -95,7 +98,7 @@ class CudaNccl final : public Nccl {
       return absl::InvalidArgumentError("the peer's rendezvous is not an NCCL unique id");
     }
     std::memcpy(id.internal, unique_id.data(), sizeof id.internal);
-    RETURN_IF_ERROR(Check(cudaSetDevice(0), "cudaSetDevice"));
+    RETURN_IF_ERROR(CheckCuda(cudaSetDevice(0), "cudaSetDevice"));
     auto comm = std::make_unique<CudaComm>(rank);
     RETURN_IF_ERROR(comm->Start(id));
     return comm;

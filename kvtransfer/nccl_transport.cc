@@ -5,7 +5,9 @@
 #include <thread>
 #include <utility>
 
+#include "absl/log/log.h"
 #include "base/status.h"
+#include "base/units.h"
 
 namespace baton::handoff {
 namespace {
@@ -13,6 +15,17 @@ namespace {
 // Over NVLink a piece takes less than the shortest sleep, so a wait begins without sleeping.
 constexpr int kEagerPolls = 200;
 constexpr auto kPollPeriod = std::chrono::microseconds(100);
+
+// An estimate of a link's buffers. A container has 64 MiB unless it asks for more.
+constexpr size_t kSharedBytesPerLink = size_t{128} << 20;
+
+// Empty if there is room. No error, since a peer on another host needs none.
+std::string SharedMemoryAdvice(size_t free_bytes) {
+  if (free_bytes >= kSharedBytesPerLink) return "";
+  return absl::StrCat("/dev/shm has only ", FormatBytes(free_bytes),
+                      " free, and NCCL needs more between GPUs of one host: give Docker "
+                      "--shm-size=1g, or mount an emptyDir with medium: Memory there");
+}
 
 class NcclTransport final : public Transport {
  public:
@@ -22,6 +35,8 @@ class NcclTransport final : public Transport {
   Memory memory() const override { return Memory::kDevice; }
 
   absl::StatusOr<std::string> Prepare() override {
+    advice_ = SharedMemoryAdvice(nccl_.FreeSharedMemory());
+    if (!advice_.empty()) LOG_EVERY_N_SEC(WARNING, 60) << advice_;
     if (sends_) {
       ASSIGN_OR_RETURN(unique_id_, nccl_.NewUniqueId());
     }
@@ -41,6 +56,11 @@ class NcclTransport final : public Transport {
   void Interrupt() override { interrupted_ = true; }
 
  private:
+  absl::Status Advise(const absl::Status& error) const {
+    if (advice_.empty()) return error;
+    return {error.code(), absl::StrCat(error.message(), " (", advice_, ")")};
+  }
+
   absl::StatusOr<bool> IsIdle() {
     // Until the call has settled its kernel may not be in the stream, which would then look idle.
     ASSIGN_OR_RETURN(const bool settled, comm_->Settled());
@@ -54,8 +74,9 @@ class NcclTransport final : public Transport {
   // Never a blocking call: a dead peer may cause no error at all.
   absl::Status AwaitIdle() {
     for (int polls = 0; !interrupted_; ++polls) {
-      ASSIGN_OR_RETURN(const bool idle, IsIdle());
-      if (idle) return absl::OkStatus();
+      const absl::StatusOr<bool> idle = IsIdle();
+      if (!idle.ok()) return Advise(idle.status());
+      if (*idle) return absl::OkStatus();
       if (polls < kEagerPolls) {
         std::this_thread::yield();
       } else {
@@ -68,6 +89,7 @@ class NcclTransport final : public Transport {
   Nccl& nccl_;
   const bool sends_;
   std::string unique_id_;
+  std::string advice_;
   std::unique_ptr<NcclComm> comm_;
   std::atomic<bool> interrupted_ = false;
 };

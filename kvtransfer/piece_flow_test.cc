@@ -5,6 +5,7 @@
 #include <random>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/testing.h"
@@ -35,6 +36,7 @@ class RandomRun : public LinkSim {
  public:
   explicit RandomRun(int seed) : random_(seed) {
     repeat_wire_events = seed % 2 == 1;
+    if (seed % 4 >= 2) UseGpus("a", "a");
     Link();
     for (TransferId id = 0; id < prompts_.size(); ++id) {
       Prompt& prompt = prompts_[id];
@@ -58,6 +60,7 @@ class RandomRun : public LinkSim {
         Step(end, static_cast<Queue>(random_() % kNumQueues));
       }
       ASSERT_THAT(decode.Past<HangUp>(), IsEmpty());
+      ReuseFreedBlocks();
     }
   }
 
@@ -80,7 +83,14 @@ class RandomRun : public LinkSim {
     size_t chunk_end = 0;
     int layers = 0;  // Of the current chunk.
     bool cancelled = false;
+    bool freed = false;
   };
+
+  void ReuseFreedBlocks() {
+    for (const auto& [id, result] : prefill.results) {
+      if (!std::exchange(prompts_[id].freed, true)) prefill.store.Fill(prompts_[id].blocks, kStale);
+    }
+  }
 
   void ComputeLayer(TransferId id) {
     Prompt& prompt = prompts_[id];
@@ -98,7 +108,7 @@ class RandomRun : public LinkSim {
 };
 
 TEST(RandomOrder, EveryByteArrivesExactlyOnce) {
-  for (int seed = 0; seed < 100 && !HasFailure(); ++seed) {
+  for (int seed = 0; seed < 200 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     RandomRun run(seed);
     ASSERT_NO_FATAL_FAILURE(run.Run());
@@ -265,6 +275,7 @@ TEST(Announcements, AFlawedOneIsRefusedBeforeAnyTransportCall) {
       {"outside", [](Header& header) { header.set_first_block(INT32_MAX); }},
       {"repeats or skips", [](Header& header) { header.set_first_block(1); }},
       {"repeats or skips", [](Header& header) { header.set_first_layer(kLayers - 1); }},
+      {"number of sources", [](Header& header) { header.add_sources(0); }},
       {"larger than a staging slot",
        [](Header& header) {
          header.set_num_layers(2);

@@ -1,5 +1,6 @@
 // The decode node's end of one link. It checks each announced piece, accepts it once a slot is
-// free, and unpacks it if its transfer is still awaited.
+// free, and unpacks it if its transfer is still awaited. Over IPC it copies the piece from the
+// sender's pool instead, and counts it only once the sender has confirmed it.
 #pragma once
 
 #include <map>
@@ -21,9 +22,11 @@ class ReceiverLink final : public LinkEnd {
   void OnStreamEnd(const absl::Status& status, Turn& turn);
 
   // Whether the link uses NCCL, or may yet.
-  bool claims_nccl() const { return offered_nccl_ && transport() != wire::TRANSPORT_KIND_GRPC; }
-  // Whether it was aborted because either end could not set NCCL up.
-  bool nccl_set_up_failed() const;
+  bool claims_nccl() const {
+    return welcomed() ? transport() == wire::TRANSPORT_KIND_NCCL : hello_.offers_nccl();
+  }
+  // Whether it was aborted because either end could not set NCCL or IPC up.
+  bool gpu_set_up_failed() const;
 
  private:
   struct Incoming {
@@ -32,18 +35,26 @@ class ReceiverLink final : public LinkEnd {
   };
 
   absl::Status Read(const wire::LinkMessage& message, Turn& turn) override;
-  void OnCopied(Piece& piece, Turn& turn) override { Deliver(piece, turn); }
+  void OnCopied(Piece& piece, Turn& turn) override;
   void OnMoved(Piece& piece, Turn& turn) override;
   void OnEnding(TransferId id, const absl::Status& verdict, Turn& turn) override;
   void FillSlots(Turn& turn) override;
+  bool ZeroesDraftLayers() const override {
+    return carried().draft_layers < terms().shape.draft_layers;
+  }
 
+  bool welcomed() const { return transport() != wire::TRANSPORT_KIND_UNSPECIFIED; }
   absl::Status OnWelcome(const wire::Welcome& welcome, Turn& turn);
   absl::Status OnAnnouncement(const wire::Announcement& header, Turn& turn);
   // All that can be checked without knowing the transfer.
   absl::Status CheckHeader(const wire::Announcement& header);
+  void Accept(Piece& piece, Turn& turn);
+  void AskToConfirm(Piece& piece, Turn& turn);
+  absl::Status OnConfirm(const wire::Confirm& confirm, Turn& turn);
 
   const std::string address_;
-  const bool offered_nccl_;
+  const wire::Hello hello_;
+  bool sender_leaves_ = false;
   std::map<TransferId, Incoming> incoming_;  // The transfers without a verdict.
 };
 

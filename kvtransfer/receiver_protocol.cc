@@ -19,7 +19,7 @@ Actions ReceiverProtocol::Meet(const std::string& address, Deadline now) {
   Turn turn{now};
   Peer& peer = peers_[address];
   const bool backing_off = !peer.last_error.ok() && now - peer.failed_at < terms_.limits().retry;
-  if (!peer.link && !backing_off) Connect(address, peer, /*offer_nccl=*/true, turn);
+  if (!peer.link && !backing_off) Connect(address, peer, /*offer_gpu=*/true, turn);
   return Conclude(turn);
 }
 
@@ -29,7 +29,7 @@ Actions ReceiverProtocol::Expect(TransferId id, const std::string& address,
   Peer& peer = peers_[address];
   CHECK(peer.waiting.emplace(id, std::move(blocks)).second);
   // No back-off here: the router has just chosen this node, so it may well be back.
-  if (!peer.link) Connect(address, peer, /*offer_nccl=*/true, turn);
+  if (!peer.link) Connect(address, peer, /*offer_gpu=*/true, turn);
   return Conclude(turn);
 }
 
@@ -70,27 +70,31 @@ Actions ReceiverProtocol::Tick(Deadline now) {
   return Conclude(turn);
 }
 
-void ReceiverProtocol::Connect(const std::string& address, Peer& peer, bool offer_nccl,
-                               Turn& turn) {
+void ReceiverProtocol::Connect(const std::string& address, Peer& peer, bool offer_gpu, Turn& turn) {
   if (links_.size() >= terms_.limits().max_links) {
     return Fail(
-        peer,
+        address, peer,
         absl::ResourceExhaustedError(absl::StrCat(
             "no KV link to ", address, ": the decode node has ", links_.size(), " already")),
         turn);
   }
   wire::Hello hello = terms_.Offer(
       std::ranges::count_if(links_, [](const auto& entry) { return entry.second.claims_nccl(); }));
-  if (!offer_nccl) hello.set_offers_nccl(false);
+  if (!offer_gpu) {
+    hello.set_offers_nccl(false);
+    hello.set_offers_ipc(false);
+  }
   hello.set_epoch(random_());
   peer.link = hello.epoch();
   links_.try_emplace(hello.epoch(), terms_, address, hello, turn);
 }
 
-void ReceiverProtocol::Fail(Peer& peer, const absl::Status& error, Turn& turn) {
+void ReceiverProtocol::Fail(const std::string& address, Peer& peer, const absl::Status& error,
+                            Turn& turn) {
   if (error != peer.last_error) {
     turn.actions.emplace_back(Log{absl::LogSeverity::kWarning, std::string(error.message())});
   }
+  turn.actions.emplace_back(LinkChanged{address, error});
   for (const auto& [id, blocks] : peer.waiting) turn.actions.emplace_back(Done{id, {error}});
   peer = {.last_error = error, .failed_at = turn.now};
 }
@@ -98,13 +102,15 @@ void ReceiverProtocol::Fail(Peer& peer, const absl::Status& error, Turn& turn) {
 void ReceiverProtocol::Review(const std::string& address, Peer& peer, Turn& turn) {
   if (!peer.link) return;
   ReceiverLink& link = links_.at(*peer.link);
-  if (link.nccl_set_up_failed() && terms_.options.transport == TransportChoice::kAuto) {
+  // Whether a pool can be mapped depends on containers and drivers, so even `ipc` falls back.
+  if (link.gpu_set_up_failed() && terms_.options.transport != TransportChoice::kNccl) {
     turn.actions.emplace_back(Log{absl::LogSeverity::kWarning,
                                   absl::StrCat(link.error().message(), "; trying grpc instead")});
-    Connect(address, peer, /*offer_nccl=*/false, turn);
+    Connect(address, peer, /*offer_gpu=*/false, turn);
   } else if (!link.error().ok()) {
-    Fail(peer, link.error(), turn);
+    Fail(address, peer, link.error(), turn);
   } else if (link.came_up()) {
+    if (!std::exchange(peer.up, true)) turn.actions.emplace_back(LinkChanged{address});
     peer.last_error = absl::OkStatus();
     for (auto& [id, blocks] : peer.waiting) link.Expect(id, std::move(blocks), turn);
     peer.waiting.clear();

@@ -38,10 +38,11 @@ class ReceiverProtocol {
     std::map<TransferId, std::vector<BlockId>> waiting;  // For that link to come up.
     absl::Status last_error;                             // Since a link was last up.
     Deadline failed_at;
+    bool up = false;
   };
 
-  void Connect(const std::string& address, Peer& peer, bool offer_nccl, Turn& turn);
-  void Fail(Peer& peer, const absl::Status& error, Turn& turn);
+  void Connect(const std::string& address, Peer& peer, bool offer_gpu, Turn& turn);
+  void Fail(const std::string& address, Peer& peer, const absl::Status& error, Turn& turn);
   // Acts on the peer's link having come up or been aborted.
   void Review(const std::string& address, Peer& peer, Turn& turn);
   // Reviews every peer, forgets the links that are gone, and returns the turn's actions.

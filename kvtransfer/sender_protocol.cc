@@ -35,6 +35,13 @@ Actions SenderProtocol::Cancel(TransferId id, Deadline now) {
   return Conclude(turn);
 }
 
+Actions SenderProtocol::Close(Deadline now) {
+  if (std::exchange(closing_, true)) return {};
+  Turn turn{now};
+  for (auto& [epoch, link] : links_) link.SayGoodbye(turn);
+  return Conclude(turn);
+}
+
 Actions SenderProtocol::OnMessage(StreamId stream, const wire::LinkMessage& message, Deadline now) {
   Turn turn{now};
   if (SenderLink* link = FindByStream(stream)) {
@@ -75,6 +82,7 @@ SenderLink* SenderProtocol::FindByStream(StreamId stream) {
 
 absl::Status SenderProtocol::Admit(StreamId stream, const wire::LinkMessage& message, Turn& turn) {
   if (!message.has_hello()) return absl::InvalidArgumentError("a link must begin with a hello");
+  if (closing_) return absl::UnavailableError("the prefill node is shutting down");
   const LinkEpoch epoch = message.hello().epoch();
   if (links_.contains(epoch)) return absl::InvalidArgumentError("the hello's epoch is in use");
   if (links_.size() >= terms_.limits().max_links) {
@@ -83,9 +91,12 @@ absl::Status SenderProtocol::Admit(StreamId stream, const wire::LinkMessage& mes
   const auto nccl_links = std::ranges::count_if(links_, [](const auto& entry) {
     return entry.second.transport() == wire::TRANSPORT_KIND_NCCL;
   });
-  ASSIGN_OR_RETURN(const wire::TransportKind transport,
-                   ChooseTransport(terms_.Offer(nccl_links), message.hello()));
-  links_.try_emplace(epoch, terms_, epoch, stream, transport, turn);
+  const wire::Hello offer = terms_.Offer(nccl_links);
+  ASSIGN_OR_RETURN(const wire::TransportKind transport, ChooseTransport(offer, message.hello()));
+  wire::Welcome welcome;
+  welcome.set_transport(transport);
+  welcome.set_with_draft_layers(HaveSameDrafter(offer, message.hello()));
+  links_.try_emplace(epoch, terms_, epoch, stream, welcome, turn);
   return absl::OkStatus();
 }
 
@@ -93,6 +104,7 @@ Actions SenderProtocol::Conclude(Turn& turn) {
   std::erase_if(links_, [&](const auto& entry) {
     const SenderLink& link = entry.second;
     if (!link.gone()) return false;
+    if (closing_) return true;
     if (link.came_up()) {
       turn.actions.emplace_back(
           Log{absl::LogSeverity::kWarning, std::string(link.error().message())});

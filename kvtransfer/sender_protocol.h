@@ -1,5 +1,5 @@
 // All of a prefill node's links, as events in and actions out. It has no thread, socket or clock.
-// Begin(), MarkReady() and Cancel() mean what they do in kv_sender.h.
+// Begin(), MarkReady(), Cancel(), Close() and closed() mean what they do in kv_sender.h.
 #pragma once
 
 #include <map>
@@ -22,6 +22,8 @@ class SenderProtocol {
                 Deadline now);
   Actions MarkReady(TransferId id, int blocks, int layers, Deadline now);
   Actions Cancel(TransferId id, Deadline now);
+  Actions Close(Deadline now);
+  bool closed() const { return closing_ && links_.empty(); }
 
   Actions OnMessage(StreamId stream, const wire::LinkMessage& message, Deadline now);
   Actions OnStreamEnd(StreamId stream, Deadline now);
@@ -38,6 +40,7 @@ class SenderProtocol {
 
   const LinkTerms& terms_;
   std::map<LinkEpoch, SenderLink> links_;
+  bool closing_ = false;
   std::set<std::string> warned_;  // Peers retry, and would fill the log with one complaint.
 };
 

@@ -23,6 +23,9 @@ struct TransferResult {
   std::string transport;
   int64_t bytes = 0;
   double seconds = 0;
+  // At a receiver, with an OK status: the sender had another drafter or none, so the blocks' draft
+  // layers hold zeros.
+  bool draft_kv_missing = false;
 };
 
 }  // namespace baton

@@ -1,7 +1,5 @@
 #include "kvtransfer/wire.h"
 
-#include <chrono>
-#include <cstring>
 #include <utility>
 
 #include "absl/log/log.h"
@@ -9,11 +7,10 @@
 
 namespace baton::handoff {
 
-Wire::Wire(const WireSite& site, std::unique_ptr<Transport> transport,
+Wire::Wire(const WireSite& site, std::unique_ptr<Carrier> carrier,
            std::function<void(WireEvent)> report)
-    : site_(site), report_(std::move(report)), transport_(std::move(transport)) {
+    : site_(site), report_(std::move(report)), carrier_(std::move(carrier)) {
   Run([this] { return SetUp(); });
-  Run([this] { return WarmUp(); });
 }
 
 Wire::~Wire() {
@@ -24,42 +21,24 @@ Wire::~Wire() {
 }
 
 absl::Status Wire::SetUp() {
-  for (int slot = 0; slot < site_.terms.limits().slots; ++slot) {
-    ASSIGN_OR_RETURN(Staging staging,
-                     site_.store.NewStaging(site_.terms.SlotBytes(), transport_->memory()));
-    slots_.push_back(std::move(staging));
-  }
-  ASSIGN_OR_RETURN(std::string rendezvous, transport_->Prepare());
+  ASSIGN_OR_RETURN(std::string rendezvous, carrier_->Prepare());
   report_(WirePrepared{std::move(rendezvous)});
-  return transport_->Connect();
-}
-
-// The first exchange makes the transport's connections and buffers, which a request must not wait
-// for. The second is the trial.
-absl::Status Wire::WarmUp() {
-  std::byte* slot = slots_.front().get();
-  const size_t bytes = site_.terms.SlotBytes();
-  // Fresh host memory may hold what the process has freed.
-  if (transport_->memory() == Memory::kHost) std::memset(slot, 0, bytes);
-  RETURN_IF_ERROR(transport_->Move(slot, bytes));
-  const Deadline start = std::chrono::steady_clock::now();
-  RETURN_IF_ERROR(transport_->Move(slot, bytes));
-  report_(WireUp{bytes / ToSeconds(std::chrono::steady_clock::now() - start)});
+  ASSIGN_OR_RETURN(const double bytes_per_second, carrier_->Connect());
+  report_(WireUp{bytes_per_second});
   return absl::OkStatus();
 }
 
 void Wire::Copy(CopyPiece piece) {
   site_.copy_thread.Post([this, piece = std::move(piece)] {
-    std::byte* slot = slots_[piece.slot].get();
-    report_(PieceCopied{piece.sequence, site_.direction == Direction::kSend
-                                            ? site_.store.Pack(piece.region, slot)
-                                            : site_.store.Unpack(piece.region, slot)});
+    absl::Status status = carrier_->Copy(piece);
+    if (status.ok() && !piece.zeroed.blocks.empty()) status = site_.store.Zero(piece.zeroed);
+    report_(PieceCopied{piece.sequence, std::move(status)});
   });
 }
 
 void Wire::Move(const MovePiece& piece) {
   Run([this, piece] {
-    RETURN_IF_ERROR(transport_->Move(slots_[piece.slot].get(), piece.bytes));
+    RETURN_IF_ERROR(carrier_->Move(piece));
     report_(PieceMoved{piece.sequence});
     return absl::OkStatus();
   });
@@ -67,11 +46,11 @@ void Wire::Move(const MovePiece& piece) {
 
 void Wire::Close() {
   if (std::exchange(closing_, true)) return;
-  transport_->Interrupt();
+  carrier_->Interrupt();
   thread_.Post([this] {
-    transport_.reset();
-    site_.copy_thread.RunAndWait([] {});  // The copies that use the slots are ahead of this.
-    slots_.clear();
+    carrier_->Disconnect();
+    site_.copy_thread.RunAndWait([] {});  // The copies that use the carrier are ahead of this.
+    carrier_.reset();
     closed_.Notify();
     report_(WireClosed{});
   });

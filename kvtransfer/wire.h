@@ -1,25 +1,22 @@
-// The working parts of one link: its staging slots, its transport, and the one thread that calls
-// that transport. Methods carry out the actions of the same name, from one thread, without
-// blocking.
+// The working parts of one link: its carrier, and the one thread on which that may wait for the
+// peer. Methods carry out the actions of the same name, from one thread, without blocking.
 #pragma once
 
 #include <functional>
 #include <memory>
-#include <vector>
 
 #include "absl/synchronization/notification.h"
 #include "backend/kv_store.h"
 #include "base/event_loop.h"
+#include "kvtransfer/carrier.h"
 #include "kvtransfer/link_actions.h"
 #include "kvtransfer/link_terms.h"
-#include "kvtransfer/transport.h"
 
 namespace baton::handoff {
 
 // What a node's wires share. All of it outlives them.
 struct WireSite {
   const LinkTerms& terms;
-  Direction direction;
   KvStore& store;
   // Never waits for a peer, so that a cancelled transfer's fence is always quick.
   EventLoop& copy_thread;
@@ -28,7 +25,7 @@ struct WireSite {
 class Wire {
  public:
   // Starts the set-up. `report` is called on the wire's thread and on the copy thread.
-  Wire(const WireSite& site, std::unique_ptr<Transport> transport,
+  Wire(const WireSite& site, std::unique_ptr<Carrier> carrier,
        std::function<void(WireEvent)> report);
 
   // Quick after WireClosed. Before, it closes the wire and waits, up to the limit for that.
@@ -40,14 +37,12 @@ class Wire {
 
  private:
   absl::Status SetUp();
-  absl::Status WarmUp();
   // Runs `step` on the wire's thread, unless an earlier one has failed.
   void Run(std::function<absl::Status()> step);
 
   const WireSite site_;
   const std::function<void(WireEvent)> report_;
-  std::unique_ptr<Transport> transport_;
-  std::vector<Staging> slots_;
+  std::unique_ptr<Carrier> carrier_;
   bool failed_ = false;   // Touched by the wire's thread alone.
   bool closing_ = false;  // Touched by the caller's thread alone.
   absl::Notification closed_;

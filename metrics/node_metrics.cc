@@ -63,7 +63,7 @@ NodeMetrics::NodeMetrics(MetricRegistry& registry)
                              "1 while the engine has work and makes no progress.")),
       registry_(registry) {
   // A series that appears with its first value would hide that value from rate().
-  for (const std::string_view transport : {"grpc", "nccl"}) TransferBytes(transport);
+  for (const std::string_view transport : {"grpc", "ipc", "nccl"}) TransferBytes(transport);
 }
 
 void NodeMetrics::CountTransfer(std::string_view transport, int64_t bytes) {

@@ -26,12 +26,7 @@ absl::StatusOr<Staging> KvPool::NewStaging(size_t bytes, Memory /*memory*/) {
 
 template <typename Copy>
 absl::Status KvPool::ForEachPiece(const KvRegion& region, Copy copy) {
-  const auto in_pool = [&](BlockId block) { return block >= 0 && block < layout_.num_blocks(); };
-  if (region.first_layer < 0 ||
-      region.num_layers > layout_.shape().num_layers() - region.first_layer ||
-      !std::ranges::all_of(region.blocks, in_pool)) {
-    return absl::InvalidArgumentError("the region lies outside the KV pool");
-  }
+  RETURN_IF_ERROR(CheckRegion(layout_, region));
   size_t offset = 0;
   for (int layer = region.first_layer; layer < region.first_layer + region.num_layers; ++layer) {
     const size_t bytes = layout_.shape().LayerBytes(layer);
@@ -53,6 +48,25 @@ absl::Status KvPool::Unpack(const KvRegion& region, const std::byte* staging) {
   return ForEachPiece(region, [&](std::byte* piece, size_t offset, size_t bytes) {
     std::memcpy(piece, staging + offset, bytes);
   });
+}
+
+absl::Status KvPool::Zero(const KvRegion& region) {
+  return ForEachPiece(region, [](std::byte* piece, size_t /*offset*/, size_t bytes) {
+    std::memset(piece, 0, bytes);
+  });
+}
+
+absl::Status KvPool::CopyFrom(const PeerPool& peer, const std::vector<BlockId>& sources,
+                              const KvRegion& region) {
+  RETURN_IF_ERROR(CheckCopy(layout_, peer, sources, region));
+  for (int layer = region.first_layer; layer < region.first_layer + region.num_layers; ++layer) {
+    for (size_t i = 0; i < sources.size(); ++i) {
+      std::memcpy(pages_.get() + layout_.Offset(layer, region.blocks[i]),
+                  peer.data + peer.layout.Offset(layer, sources[i]),
+                  layout_.shape().LayerBytes(layer));
+    }
+  }
+  return absl::OkStatus();
 }
 
 Pair* KvPool::Keys(const KvHead& head, int position) const {

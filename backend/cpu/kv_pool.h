@@ -35,9 +35,13 @@ class KvPool final : public KvStore {
   static absl::StatusOr<std::unique_ptr<KvPool>> Create(KvLayout layout);
 
   const KvLayout& layout() const override { return layout_; }
+  const std::byte* data() const override { return pages_.get(); }
   absl::StatusOr<Staging> NewStaging(size_t bytes, Memory memory) override;
   absl::Status Pack(const KvRegion& region, std::byte* staging) override;
   absl::Status Unpack(const KvRegion& region, const std::byte* staging) override;
+  absl::Status Zero(const KvRegion& region) override;
+  absl::Status CopyFrom(const PeerPool& peer, const std::vector<BlockId>& sources,
+                        const KvRegion& region) override;
 
   // `key` and `value` are [head_size]. Threads may store to different slots at once.
   void Store(const KvHead& head, int position, const Bf16* key, const Bf16* value);

@@ -2,27 +2,18 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <numeric>
 #include <utility>
 
 #include "base/status.h"
 
 namespace baton::gpu {
-namespace {
-
-bool Contains(const KvLayout& layout, const KvRegion& region) {
-  const auto exists = [&](BlockId block) { return block >= 0 && block < layout.num_blocks(); };
-  return region.first_layer >= 0 &&
-         region.first_layer + region.num_layers <= layout.shape().num_layers() &&
-         std::ranges::all_of(region.blocks, exists);
-}
-
-}  // namespace
 
 absl::StatusOr<std::unique_ptr<Pool>> Pool::Create(const KvLayout& layout) {
   ASSIGN_OR_RETURN(Buffer data, Allocate(layout.bytes(), Memory::kDevice));
   ASSIGN_OR_RETURN(Stream stream, NewStream(Priority::kUrgent));
   // A transfer sends whole blocks, and must not send what the memory held before.
-  Zero(data.get(), layout.bytes(), stream.get());
+  gpu::Zero(data.get(), layout.bytes(), stream.get());
   RETURN_IF_ERROR(Synchronize(stream.get()));
   return std::unique_ptr<Pool>(new Pool(layout, std::move(data), std::move(stream)));
 }
@@ -48,24 +39,55 @@ absl::Status Pool::Unpack(const KvRegion& region, const std::byte* staging) {
   return CopyRegion(region, const_cast<std::byte*>(staging), /*unpack=*/true);
 }
 
+absl::Status Pool::Zero(const KvRegion& region) {
+  RETURN_IF_ERROR(CheckRegion(layout_, region));
+  for (int layer = region.first_layer; layer < region.first_layer + region.num_layers; ++layer) {
+    CopyBlocks(layer, nullptr, region.blocks, LayerData(layer), region.blocks);
+  }
+  return Synchronize(stream_.get());
+}
+
+absl::Status Pool::CopyFrom(const PeerPool& peer, const std::vector<BlockId>& sources,
+                            const KvRegion& region) {
+  RETURN_IF_ERROR(CheckCopy(layout_, peer, sources, region));
+  if (!KernelsCanReach(peer.data)) {
+    return absl::InvalidArgumentError("the peer's pool is not mapped on this GPU");
+  }
+  for (int layer = region.first_layer; layer < region.first_layer + region.num_layers; ++layer) {
+    CopyBlocks(layer, peer.data + peer.layout.Offset(layer, 0), sources, LayerData(layer),
+               region.blocks);
+  }
+  return Synchronize(stream_.get());
+}
+
+void Pool::CopyBlocks(int layer, const std::byte* from, std::span<const BlockId> from_blocks,
+                      std::byte* to, std::span<const BlockId> to_blocks) {
+  const int num_blocks = static_cast<int>(to_blocks.size());
+  for (int first = 0; first < num_blocks; first += kMaxBlocksPerCopy) {
+    BlockCopyArgs args{.from = from,
+                       .to = to,
+                       .block_bytes = static_cast<int>(layout_.shape().LayerBytes(layer)),
+                       .num_blocks = std::min(kMaxBlocksPerCopy, num_blocks - first)};
+    std::copy_n(from_blocks.begin() + first, args.num_blocks, args.from_blocks);
+    std::copy_n(to_blocks.begin() + first, args.num_blocks, args.to_blocks);
+    LaunchBlockCopy(args, stream_.get());
+  }
+}
+
 absl::Status Pool::CopyRegion(const KvRegion& region, std::byte* staging, bool unpack) {
-  if (!Contains(layout_, region))
-    return absl::InvalidArgumentError("the region is not in the pool");
+  RETURN_IF_ERROR(CheckRegion(layout_, region));
   if (!KernelsCanReach(staging) || reinterpret_cast<uintptr_t>(staging) % 16 != 0) {
     return absl::InvalidArgumentError("a GPU can pack only to and from aligned staging buffers");
   }
-  const int num_blocks = static_cast<int>(region.blocks.size());
+  std::vector<BlockId> places(region.blocks.size());
+  std::iota(places.begin(), places.end(), 0);
   for (int layer = region.first_layer; layer < region.first_layer + region.num_layers; ++layer) {
-    for (int first = 0; first < num_blocks; first += kMaxBlocksPerCopy) {
-      BlockCopyArgs args{.layer = data_.get() + layout_.Offset(layer, 0),
-                         .packed = staging,
-                         .block_bytes = static_cast<int>(layout_.shape().LayerBytes(layer)),
-                         .num_blocks = std::min(kMaxBlocksPerCopy, num_blocks - first),
-                         .unpack = unpack};
-      std::copy_n(region.blocks.begin() + first, args.num_blocks, args.blocks);
-      LaunchBlockCopy(args, stream_.get());
-      staging += layout_.shape().LayerBytes(layer) * args.num_blocks;
+    if (unpack) {
+      CopyBlocks(layer, staging, places, LayerData(layer), region.blocks);
+    } else {
+      CopyBlocks(layer, LayerData(layer), region.blocks, staging, places);
     }
+    staging += layout_.shape().LayerBytes(layer) * places.size();
   }
   return Synchronize(stream_.get());
 }

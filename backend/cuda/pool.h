@@ -2,6 +2,8 @@
 #pragma once
 
 #include <memory>
+#include <span>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "backend/cuda/kernels/kernels.h"
@@ -17,14 +19,22 @@ class Pool final : public KvStore {
   KvLayer Layer(int layer) const;
 
   const KvLayout& layout() const override { return layout_; }
+  const std::byte* data() const override { return data_.get(); }
   absl::StatusOr<Staging> NewStaging(size_t bytes, Memory memory) override;
   // `staging` must point into the result of NewStaging(), at a multiple of 16 bytes.
   absl::Status Pack(const KvRegion& region, std::byte* staging) override;
   absl::Status Unpack(const KvRegion& region, const std::byte* staging) override;
+  absl::Status Zero(const KvRegion& region) override;
+  absl::Status CopyFrom(const PeerPool& peer, const std::vector<BlockId>& sources,
+                        const KvRegion& region) override;
 
  private:
   Pool(KvLayout layout, Buffer data, Stream stream);
 
+  std::byte* LayerData(int layer) const { return data_.get() + layout_.Offset(layer, 0); }
+  // Enqueues copies of one layer's blocks between two arrays of them. Zeros if `from` is null.
+  void CopyBlocks(int layer, const std::byte* from, std::span<const BlockId> from_blocks,
+                  std::byte* to, std::span<const BlockId> to_blocks);
   absl::Status CopyRegion(const KvRegion& region, std::byte* staging, bool unpack);
 
   KvLayout layout_;

@@ -139,6 +139,35 @@ TEST_P(BackendTest, RegionsArePackedLayerByLayerAndTouchNothingElse) {
   }
 }
 
+TEST_P(BackendTest, ZeroingARegionTouchesNothingElse) {
+  const KvShape shape{8, 64, {1, 4, 2}};
+  AttentionRig rig(GetParam(), {4, shape});
+  ASSERT_OK(rig->kv().Zero({1, 2, {9, 2}}));
+  EXPECT_TRUE(rig.Pack({1, 2, {9, 2}}) == std::vector<std::byte>(2 * shape.RunBytes(1, 2)));
+  for (const KvRegion& other : {KvRegion{0, 1, {9, 2}}, KvRegion{0, 3, {1, 3, 8, 10}}}) {
+    const std::vector<std::byte> found = rig.Pack(other);
+    EXPECT_TRUE(found == std::vector(found.size(), std::byte{0xff}));
+  }
+  EXPECT_FALSE(rig->kv().Zero({2, 2, {0}}).ok());
+}
+
+TEST_P(BackendTest, BlocksAreCopiedStraightFromAPoolOfAnotherSize) {
+  AttentionRig from(GetParam(), {4, {8, 64, {1, 4, 2}}});
+  AttentionRig to(GetParam(), {4, {8, 64, {4, 4, 2, 1}}});
+  const PeerPool peer{from->kv().data(), from->kv().layout()};
+  const std::vector<std::byte> bytes = RandomBytes(3 * peer.layout.shape().RunBytes(1, 2));
+  from.Unpack({1, 2, {9, 2, 3}}, bytes);
+  const KvRegion region{1, 2, {0, 7, 5}};
+  ASSERT_OK(to->kv().CopyFrom(peer, {9, 2, 3}, region));
+  EXPECT_TRUE(to.Pack(region) == bytes);
+
+  const auto refused = IsError(absl::StatusCode::kInvalidArgument, "no such blocks");
+  EXPECT_THAT(to->kv().CopyFrom(peer, {9, 2}, region), refused);
+  EXPECT_THAT(to->kv().CopyFrom(peer, {9, 2, peer.layout.num_blocks()}, region), refused);
+  EXPECT_THAT(to->kv().CopyFrom(peer, {9}, {0, 1, {0}}), refused) << "a layer of another size";
+  EXPECT_THAT(to->kv().CopyFrom(peer, {9}, {3, 1, {0}}), refused) << "a layer that it lacks";
+}
+
 TEST_P(BackendTest, BlocksMoveThroughDeviceStaging) {
   AttentionRig rig(GetParam(), kTwoLayers);
   const KvRegion from{0, 2, {5, 1}};

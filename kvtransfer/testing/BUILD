@@ -19,7 +19,23 @@ baton_library(
 
 baton_library(
     name = "test_store",
-    deps = [":test_gpu"],
+    deps = [
+        ":ipc_double",
+        ":test_gpu",
+        "//base:status",
+    ],
+)
+
+baton_library(
+    name = "ipc_double",
+    visibility = [
+        "//kvtransfer:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//backend:kv_store",
+        "//kvtransfer:ipc_calls",
+    ],
 )
 
 baton_library(
@@ -27,9 +43,12 @@ baton_library(
     deps = ["//kvtransfer:nccl_calls"],
 )
 
+baton_library(name = "log_recorder")
+
 baton_library(
     name = "link_sim",
     deps = [
+        ":nccl_double",
         ":test_store",
         "//base:testing",
         "//kvtransfer:receiver_protocol",

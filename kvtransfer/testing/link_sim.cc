@@ -3,15 +3,22 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/status.h"
 #include "base/testing.h"
 
 namespace baton::handoff {
 
-LinkSim::LinkSim() {
-  for (End* end : {&prefill, &decode}) {
-    end->terms.shape = TestShape();
-    end->terms.options.limits = {.slots = 2, .slot_bytes = 16 << 10, .min_piece_bytes = 6 << 10};
-  }
+LinkSim::End::End(const std::string& drafter) : terms{TestShape(drafter)}, store(terms.shape) {
+  terms.options.drafter = drafter;
+  terms.options.limits = {
+      .slots = 2, .slot_bytes = 16 << 10, .ipc_piece_bytes = 16 << 10, .min_piece_bytes = 6 << 10};
+}
+
+void LinkSim::UseGpus(const std::string& prefill_gpu, const std::string& decode_gpu) {
+  prefill.terms.options.gpu_uuid = prefill_gpu;
+  decode.terms.options.gpu_uuid = decode_gpu;
+  prefill.terms.options.nccl = decode.terms.options.nccl = &nccl_;
+  prefill.terms.options.ipc = decode.terms.options.ipc = &ipc_;
 }
 
 void LinkSim::Perform(End& end, const Actions& actions) {
@@ -58,7 +65,7 @@ void LinkSim::Start(TransferId id, const std::vector<BlockId>& blocks) {
 }
 
 void LinkSim::MarkAllReady(TransferId id) {
-  Perform(prefill, sender.MarkReady(id, TestStore::kBlocks, TestShape().num_layers(), now));
+  Perform(prefill, sender.MarkReady(id, TestStore::kBlocks, prefill.terms.shape.num_layers(), now));
 }
 
 void LinkSim::Handle(End& end, const Write& write) {
@@ -89,7 +96,7 @@ void LinkSim::Handle(End& end, const HangUp& hang_up) {
 
 void LinkSim::Handle(End& end, const OpenWire& open) {
   end.wires[open.epoch].slots.assign(end.terms.limits().slots,
-                                     std::vector<std::byte>(end.terms.SlotBytes()));
+                                     std::vector<std::byte>(open.piece_bytes));
   ReportLater(end, kWireLife, open.epoch, WirePrepared{});
   ReportLater(end, kWireLife, open.epoch, WireUp{1});
 }
@@ -97,17 +104,24 @@ void LinkSim::Handle(End& end, const OpenWire& open) {
 void LinkSim::Handle(End& end, const CopyPiece& piece) {
   ASSERT_FALSE(end.wires.at(piece.epoch).closing);
   end.queues[kCopies].emplace_back([this, &end, piece] {
-    std::byte* slot = end.wires.at(piece.epoch).slots.at(piece.slot).data();
-    Report(end, piece.epoch,
-           PieceCopied{piece.sequence, IsSender(end) ? end.store.Pack(piece.region, slot)
-                                                     : end.store.Unpack(piece.region, slot)});
+    Report(end, piece.epoch, PieceCopied{piece.sequence, Copy(end, piece)});
   });
+}
+
+absl::Status LinkSim::Copy(End& end, const CopyPiece& piece) {
+  std::byte* slot = end.wires.at(piece.epoch).slots.at(piece.slot).data();
+  if (IsSender(end)) return end.store.Pack(piece.region, slot);
+  RETURN_IF_ERROR(piece.sources.empty()
+                      ? end.store.Unpack(piece.region, slot)
+                      : end.store.CopyFrom({prefill.store.data(), prefill.store.layout()},
+                                           piece.sources, piece.region));
+  return end.store.Zero(piece.zeroed);
 }
 
 void LinkSim::Handle(End& end, const MovePiece& piece) {
   const LinkEpoch epoch = piece.epoch;
   ASSERT_FALSE(end.wires.at(epoch).closing);
-  ASSERT_LE(piece.bytes, end.terms.SlotBytes());
+  ASSERT_LE(piece.bytes, end.wires.at(epoch).slots.at(piece.slot).size());
   end.wires.at(epoch).unmatched.push_back(piece);
   if (!prefill.wires.contains(epoch) || !decode.wires.contains(epoch)) return;
   SimWire& from = prefill.wires.at(epoch);

@@ -13,6 +13,8 @@
 
 #include "kvtransfer/receiver_protocol.h"
 #include "kvtransfer/sender_protocol.h"
+#include "kvtransfer/testing/ipc_double.h"
+#include "kvtransfer/testing/nccl_double.h"
 #include "kvtransfer/testing/test_store.h"
 
 namespace baton::handoff {
@@ -31,6 +33,8 @@ class LinkSim {
   };
 
   struct End {
+    explicit End(const std::string& drafter);
+
     LinkTerms terms;
     TestStore store;
     std::array<std::deque<std::function<void()>>, kNumQueues> queues;
@@ -48,8 +52,13 @@ class LinkSim {
     }
   };
 
-  // Slots of 16 KiB, two at each end, so that small transfers have many pieces.
-  LinkSim();
+  // Pieces of 16 KiB, two at a time, so that small transfers have many. The drafters are
+  // TestShape()'s.
+  explicit LinkSim(const std::string& prefill_drafter = "", const std::string& decode_drafter = "")
+      : prefill(prefill_drafter), decode(decode_drafter) {}
+
+  // An empty name is the CPU, where both start.
+  void UseGpus(const std::string& prefill_gpu, const std::string& decode_gpu);
 
   // Carries out what a call to the protocol of that end has returned.
   void Perform(End& end, const Actions& actions);
@@ -92,6 +101,11 @@ class LinkSim {
   void Handle(End& /*end*/, const auto& /*news*/) {}
   void Report(End& end, LinkEpoch epoch, const WireEvent& event);
   void ReportLater(End& end, Queue queue, LinkEpoch epoch, const WireEvent& event);
+  absl::Status Copy(End& end, const CopyPiece& piece);
+
+  // Only so that the terms offer them.
+  NcclDouble nccl_;
+  IpcDouble ipc_;
 };
 
 }  // namespace baton::handoff

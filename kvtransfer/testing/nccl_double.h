@@ -33,8 +33,11 @@ class NcclDouble final : public Nccl {
 
   int live_ranks() const { return live_ranks_; }
 
+  size_t FreeSharedMemory() override { return free_shared_memory; }
   absl::StatusOr<std::string> NewUniqueId() override;
   absl::StatusOr<std::unique_ptr<NcclComm>> Join(const std::string& unique_id, int rank) override;
+
+  std::atomic<size_t> free_shared_memory = size_t{1} << 30;
 
  private:
   class Comm;

@@ -12,11 +12,12 @@
 #include <vector>
 
 #include "absl/log/check.h"
+#include "kvtransfer/testing/ipc_double.h"
 
 namespace baton::handoff {
 
 struct SendingPeer::Command {
-  enum Kind : uint8_t { kPort, kBegin, kCompute, kCancel, kAwaitDone };
+  enum Kind : uint8_t { kPort, kBegin, kCompute, kCancel, kClose, kAwaitDone };
 
   Kind kind;
   TransferId id;
@@ -47,6 +48,9 @@ int64_t Execute(SendingNode& node, const Command& command) {
     case Command::kCancel:
       node.Cancel(command.id);
       break;
+    case Command::kClose:
+      node.Close();
+      break;
   }
   return 0;
 }
@@ -61,12 +65,15 @@ void PoseAsHost(const char* name) {
 }  // namespace
 
 void ServeIfSendingPeer(int argc, char** argv) {
-  const bool is_child = argc == 5 && argv[1] == kChildFlag;
+  const bool is_child = argc == 7 && argv[1] == kChildFlag;
   PoseAsHost(is_child ? "sender" : "receiver");
   if (!is_child) return;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  SendingNode node(TestOptions(static_cast<TransportChoice>(std::stoi(argv[2])), argv[3]),
-                   std::stoi(argv[4]));
+  IpcDouble ipc;
+  LinkOptions options = TestOptions(static_cast<TransportChoice>(std::stoi(argv[2])), argv[3]);
+  options.drafter = argv[5];
+  if (std::stoi(argv[6]) != 0) options.ipc = &ipc;
+  SendingNode node(options, std::stoi(argv[4]));
   Command command{};
   while (recv(STDIN_FILENO, &command, sizeof command, MSG_WAITALL) == sizeof command) {
     const int64_t answer = Execute(node, command);
@@ -87,9 +94,13 @@ SendingPeer::SendingPeer(const LinkOptions& options, int port) {
 void SendingPeer::Spawn(const LinkOptions& options, int port) {
   int sockets[2];
   PCHECK(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) == 0);
-  std::vector<std::string> words = {"/proc/self/exe", std::string(kChildFlag),
+  std::vector<std::string> words = {"/proc/self/exe",
+                                    std::string(kChildFlag),
                                     std::to_string(static_cast<int>(options.transport)),
-                                    options.gpu_uuid, std::to_string(port)};
+                                    options.gpu_uuid,
+                                    std::to_string(port),
+                                    options.drafter,
+                                    options.ipc == SystemIpc() ? "0" : "1"};
   std::vector<char*> argv(words.size() + 1);
   for (size_t i = 0; i < words.size(); ++i) argv[i] = words[i].data();
   posix_spawn_file_actions_t files;
@@ -126,6 +137,8 @@ void SendingPeer::Compute(TransferId id, int blocks, int layers) {
 }
 
 void SendingPeer::Cancel(TransferId id) { Call({Command::kCancel, id}); }
+
+void SendingPeer::Close() { Call({Command::kClose}); }
 
 absl::StatusCode SendingPeer::AwaitDone(TransferId id) {
   return static_cast<absl::StatusCode>(Call({Command::kAwaitDone, id}));

@@ -1,4 +1,4 @@
-// A SendingNode that can be killed or frozen. Real NCCL needs its two ends in two processes and the
+// A SendingNode that can be killed or frozen. Real NCCL needs its two ends in two processes and its
 // double needs them in one, so the node is either a child process or a part of this one.
 #pragma once
 
@@ -27,6 +27,7 @@ class SendingPeer {
   void Begin(TransferId id, LinkEpoch link, BlockId first_block, int blocks);
   void Compute(TransferId id, int blocks, int layers);
   void Cancel(TransferId id);
+  void Close();
   absl::StatusCode AwaitDone(TransferId id);
 
   // The node falls silent for good, with its connections open.

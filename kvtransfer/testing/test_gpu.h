@@ -1,4 +1,5 @@
-// Device memory for the tests of real NCCL. The other two functions need FindTestGpu() to succeed.
+// Device memory for the tests of real NCCL and IPC. The other two functions need FindTestGpu() to
+// succeed.
 #pragma once
 
 #include <cstddef>
@@ -15,6 +16,6 @@ absl::StatusOr<std::string> FindTestGpu();
 Staging NewGpuStaging(size_t bytes);
 
 // Between any two kinds of memory. Returns when the copy has finished.
-void CopyOnGpu(std::byte* to, const std::byte* from, size_t bytes);
+void CopyOnGpu(void* to, const void* from, size_t bytes);
 
 }  // namespace baton::handoff

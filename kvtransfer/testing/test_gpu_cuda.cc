@@ -18,7 +18,7 @@ Staging NewGpuStaging(size_t bytes) {
   return {static_cast<std::byte*>(data), [](std::byte* staging) { cudaFree(staging); }};
 }
 
-void CopyOnGpu(std::byte* to, const std::byte* from, size_t bytes) {
+void CopyOnGpu(void* to, const void* from, size_t bytes) {
   CHECK_EQ(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, cudaStreamPerThread), cudaSuccess);
   CHECK_EQ(cudaStreamSynchronize(cudaStreamPerThread), cudaSuccess);
 }

@@ -7,7 +7,7 @@ absl::StatusOr<std::string> FindTestGpu() { return absl::NotFoundError("this bui
 
 Staging NewGpuStaging(size_t /*bytes*/) { LOG(FATAL) << FindTestGpu().status(); }
 
-void CopyOnGpu(std::byte* /*to*/, const std::byte* /*from*/, size_t /*bytes*/) {
+void CopyOnGpu(void* /*to*/, const void* /*from*/, size_t /*bytes*/) {
   LOG(FATAL) << FindTestGpu().status();
 }
 

@@ -3,26 +3,40 @@
 #include <span>
 #include <utility>
 
+#include "absl/time/clock.h"
+
 namespace baton::handoff {
 namespace {
 
 bool UsesRealGpu(const LinkOptions& options) {
-  return !options.gpu_uuid.empty() && options.nccl == SystemNccl();
+  return !options.gpu_uuid.empty() && options.nccl == SystemNccl() && options.ipc == SystemIpc();
 }
 
 }  // namespace
 
-LinkOptions TestOptions(TransportChoice transport, std::string gpu_uuid, Nccl* nccl) {
+LinkOptions TestOptions(TransportChoice transport, std::string gpu_uuid, Nccl* nccl, Ipc* ipc) {
   LinkOptions options{.transport = transport,
                       .gpu_uuid = std::move(gpu_uuid),
-                      .limits = {.slots = 2, .slot_bytes = 1 << 20, .min_piece_bytes = 8 << 10},
-                      .nccl = nccl};
+                      .limits = {.slots = 2,
+                                 .slot_bytes = 1 << 20,
+                                 .ipc_piece_bytes = 1 << 20,
+                                 .min_piece_bytes = 8 << 10},
+                      .nccl = nccl,
+                      .ipc = ipc};
   (*options.fingerprint.mutable_model())["weights"] = "ours";
   return options;
 }
 
+void AwaitTrue(absl::FunctionRef<bool()> condition) {
+  const absl::Time deadline = absl::Now() + absl::Seconds(50);
+  while (!condition()) {
+    CHECK(absl::Now() < deadline) << "the condition never held";
+    absl::SleepFor(absl::Milliseconds(1));
+  }
+}
+
 SendingNode::SendingNode(const LinkOptions& options, int port)
-    : store_(UsesRealGpu(options)),
+    : store_(TestShape(options.drafter), UsesRealGpu(options)),
       sender_(loop_, store_, options, {.on_done = [this](TransferId id, TransferResult result) {
                 done_.Put(id, std::move(result));
               }}) {
@@ -52,8 +66,17 @@ void SendingNode::Cancel(TransferId id) {
   loop_.RunAndWait([&] { sender_.Cancel(~id); });
 }
 
+void SendingNode::Close() {
+  loop_.RunAndWait([&] { sender_.Close(); });
+  AwaitTrue([&] {
+    bool closed = false;
+    loop_.RunAndWait([&] { closed = sender_.closed(); });
+    return closed;
+  });
+}
+
 ReceivingNode::ReceivingNode(const LinkOptions& options)
-    : store_(UsesRealGpu(options)),
+    : store_(TestShape(options.drafter), UsesRealGpu(options)),
       receiver_(loop_, store_, CountingBytes(options),
                 {.on_linked = [this](TransferId id, LinkEpoch link) { linked.Put(id, link); },
                  .on_done = [this](TransferId id,

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/log/check.h"
 #include "absl/synchronization/mutex.h"
 #include "base/grpc_setup.h"
@@ -19,9 +20,12 @@
 namespace baton::handoff {
 
 // Slots of 1 MiB hold several gRPC chunks, and the whole pool fills several slots. Without a
-// `gpu_uuid` the node is on the CPU.
+// `gpu_uuid` the node is on the CPU. A node's pool has TestShape(options.drafter).
 LinkOptions TestOptions(TransportChoice transport, std::string gpu_uuid = "",
-                        Nccl* nccl = SystemNccl());
+                        Nccl* nccl = SystemNccl(), Ipc* ipc = SystemIpc());
+
+// Polls until `condition` holds.
+void AwaitTrue(absl::FunctionRef<bool()> condition);
 
 // One value for each transfer, which a handler puts and the test waits for.
 template <typename T>
@@ -61,6 +65,8 @@ class SendingNode {
   // Writes that part of the contents only now, so that a piece packed too early is wrong.
   void Compute(TransferId id, int blocks, int layers);
   void Cancel(TransferId id);
+  // KvSender::Close(), and the wait until closed().
+  void Close();
   TransferResult AwaitDone(TransferId id) const { return done_.Await(~id); }
 
   int port() const { return server_->port(); }

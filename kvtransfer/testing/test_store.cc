@@ -3,21 +3,33 @@
 #include <cstring>
 #include <random>
 
+#include "base/status.h"
+#include "kvtransfer/testing/ipc_double.h"
 #include "kvtransfer/testing/test_gpu.h"
 
 namespace baton::handoff {
 namespace {
 
+constexpr int kMaxLayers = 8;
+
 std::vector<uint64_t> Contents(const KvShape& shape, uint64_t seed, int layer, size_t place) {
   std::vector<uint64_t> words(shape.LayerBytes(layer) / sizeof(uint64_t));
-  std::mt19937_64 random((seed * shape.num_layers() + layer) * TestStore::kBlocks + place);
+  std::mt19937_64 random((seed * kMaxLayers + layer) * TestStore::kBlocks + place);
   for (uint64_t& word : words) word = random();
   return words;
 }
 
 }  // namespace
 
-KvShape TestShape() { return {.block_size = 8, .head_size = 64, .kv_heads = {4, 1, 1, 2, 1, 4}}; }
+KvShape TestShape(std::string_view drafter) {
+  KvShape shape{.block_size = 8, .head_size = 64, .kv_heads = {4, 1, 1, 2, 1, 4}};
+  if (drafter.empty()) return shape;
+  shape.draft_head_size = 128;
+  shape.draft_layers = drafter == "large" ? 2 : 1;
+  shape.kv_heads.push_back(1);
+  if (drafter == "large") shape.kv_heads.push_back(8);
+  return shape;
+}
 
 std::vector<BlockId> SomeBlocks(BlockId first, int count) {
   std::vector<BlockId> blocks(count);
@@ -25,8 +37,11 @@ std::vector<BlockId> SomeBlocks(BlockId first, int count) {
   return blocks;
 }
 
-TestStore::TestStore(bool on_gpu)
-    : layout_(TestShape(), kBlocks), on_gpu_(on_gpu), pool_(layout_.bytes()), copies_(kBlocks) {}
+TestStore::TestStore(const KvShape& shape, bool on_gpu)
+    : layout_(shape, kBlocks),
+      on_gpu_(on_gpu),
+      pool_(on_gpu ? NewGpuStaging(layout_.bytes()) : NewSharableMemory(layout_.bytes())),
+      copies_(kBlocks) {}
 
 absl::StatusOr<Staging> TestStore::NewStaging(size_t bytes, Memory memory) {
   {
@@ -44,31 +59,45 @@ absl::Status TestStore::ForEachBlock(const KvRegion& region, const Copy& copy) {
   mutex_.Await(absl::Condition(&copies_may_run_));
   copy_is_held_ = false;
   if (copies_fail_) return absl::InternalError("the device is lost");
-  size_t offset = 0;
+  RETURN_IF_ERROR(CheckRegion(layout_, region));
   for (int layer = region.first_layer; layer < region.first_layer + region.num_layers; ++layer) {
-    const size_t bytes = layout_.shape().LayerBytes(layer);
-    for (const BlockId block : region.blocks) {
-      copy(&pool_[layout_.Offset(layer, block)], offset, bytes);
-      offset += bytes;
-      ++copies_[block];
+    for (size_t place = 0; place < region.blocks.size(); ++place) {
+      copy(At(layer, region.blocks[place]), layout_.shape().LayerBytes(layer), layer, place);
+      ++copies_[region.blocks[place]];
     }
   }
   return absl::OkStatus();
 }
 
 absl::Status TestStore::Pack(const KvRegion& region, std::byte* staging) {
-  return ForEachBlock(region, [&](const std::byte* block, size_t offset, size_t bytes) {
-    CopyBytes(staging + offset, block, bytes);
+  return ForEachBlock(region, [&](const std::byte* block, size_t bytes, auto... /*where*/) {
+    CopyBytes(staging, block, bytes);
+    staging += bytes;
   });
 }
 
 absl::Status TestStore::Unpack(const KvRegion& region, const std::byte* staging) {
-  return ForEachBlock(region, [&](std::byte* block, size_t offset, size_t bytes) {
-    CopyBytes(block, staging + offset, bytes);
+  return ForEachBlock(region, [&](std::byte* block, size_t bytes, auto... /*where*/) {
+    CopyBytes(block, staging, bytes);
+    staging += bytes;
   });
 }
 
-void TestStore::CopyBytes(std::byte* to, const std::byte* from, size_t bytes) const {
+absl::Status TestStore::Zero(const KvRegion& region) {
+  return ForEachBlock(region, [&](std::byte* block, size_t bytes, auto... /*where*/) {
+    CopyBytes(block, std::vector<std::byte>(bytes).data(), bytes);
+  });
+}
+
+absl::Status TestStore::CopyFrom(const PeerPool& peer, const std::vector<BlockId>& sources,
+                                 const KvRegion& region) {
+  RETURN_IF_ERROR(CheckCopy(layout_, peer, sources, region));
+  return ForEachBlock(region, [&](std::byte* block, size_t bytes, int layer, size_t place) {
+    CopyBytes(block, peer.data + peer.layout.Offset(layer, sources[place]), bytes);
+  });
+}
+
+void TestStore::CopyBytes(void* to, const void* from, size_t bytes) const {
   if (on_gpu_) return CopyOnGpu(to, from, bytes);
   std::memcpy(to, from, bytes);
 }
@@ -80,19 +109,28 @@ void TestStore::Fill(std::span<const BlockId> blocks, uint64_t seed) {
 void TestStore::FillLayer(std::span<const BlockId> blocks, uint64_t seed, int layer) {
   const absl::MutexLock lock(mutex_);
   for (size_t place = 0; place < blocks.size(); ++place) {
-    std::memcpy(&pool_[layout_.Offset(layer, blocks[place])],
-                Contents(layout_.shape(), seed, layer, place).data(),
-                layout_.shape().LayerBytes(layer));
+    CopyBytes(At(layer, blocks[place]), Contents(layout_.shape(), seed, layer, place).data(),
+              layout_.shape().LayerBytes(layer));
   }
 }
 
 bool TestStore::Holds(std::span<const BlockId> blocks, uint64_t seed) const {
+  return Matches(blocks, seed, layout_.shape().num_layers());
+}
+
+bool TestStore::HoldsWithoutDraft(std::span<const BlockId> blocks, uint64_t seed) const {
+  return Matches(blocks, seed, layout_.shape().target_layers());
+}
+
+bool TestStore::Matches(std::span<const BlockId> blocks, uint64_t seed, int filled_layers) const {
   const absl::MutexLock lock(mutex_);
-  for (int layer = 0; layer < layout_.shape().num_layers(); ++layer) {
+  const KvShape& shape = layout_.shape();
+  for (int layer = 0; layer < shape.num_layers(); ++layer) {
+    const std::vector<uint64_t> zeros(shape.LayerBytes(layer) / sizeof(uint64_t));
+    std::vector<uint64_t> found(zeros.size());
     for (size_t place = 0; place < blocks.size(); ++place) {
-      if (std::memcmp(&pool_[layout_.Offset(layer, blocks[place])],
-                      Contents(layout_.shape(), seed, layer, place).data(),
-                      layout_.shape().LayerBytes(layer)) != 0) {
+      CopyBytes(found.data(), At(layer, blocks[place]), shape.LayerBytes(layer));
+      if (found != (layer < filled_layers ? Contents(shape, seed, layer, place) : zeros)) {
         return false;
       }
     }

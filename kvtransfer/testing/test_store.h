@@ -1,8 +1,9 @@
-// A KV pool in host memory that counts its copies, and can hold them up or fail them. Thread-safe.
+// A KV pool that counts its copies, and can hold them up or fail them. Thread-safe.
 #pragma once
 
 #include <cstdint>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "absl/synchronization/mutex.h"
@@ -11,8 +12,9 @@
 namespace baton::handoff {
 
 // KV heads differ by layer, so that a size taken from the wrong layer shows. 2 KiB to 8 KiB a
-// layer.
-KvShape TestShape();
+// layer. A drafter adds layers with larger heads: "small" and "twin" one of 4 KiB, and "large" one
+// of 4 KiB and one of 32 KiB.
+KvShape TestShape(std::string_view drafter = "");
 
 // `count` ids from `first`, falling, so that a block's id is never its place in the transfer.
 std::vector<BlockId> SomeBlocks(BlockId first, int count);
@@ -21,20 +23,26 @@ class TestStore final : public KvStore {
  public:
   static constexpr int kBlocks = 256;
 
-  // With `on_gpu`, device staging is real.
-  explicit TestStore(bool on_gpu = false);
+  // With `on_gpu`, the pool and device staging are on the GPU. Without, an IpcDouble can share it.
+  explicit TestStore(const KvShape& shape, bool on_gpu = false);
 
   const KvLayout& layout() const override { return layout_; }
+  const std::byte* data() const override { return pool_.get(); }
   absl::StatusOr<Staging> NewStaging(size_t bytes, Memory memory) override;
   absl::Status Pack(const KvRegion& region, std::byte* staging) override;
   absl::Status Unpack(const KvRegion& region, const std::byte* staging) override;
+  absl::Status Zero(const KvRegion& region) override;
+  absl::Status CopyFrom(const PeerPool& peer, const std::vector<BlockId>& sources,
+                        const KvRegion& region) override;
 
   // The bytes depend on the seed, the layer and the block's place in `blocks`, but not on its id.
   void Fill(std::span<const BlockId> blocks, uint64_t seed);
   void FillLayer(std::span<const BlockId> blocks, uint64_t seed, int layer);
   bool Holds(std::span<const BlockId> blocks, uint64_t seed) const;
+  // The same in the model's layers, and zeros in the draft layers.
+  bool HoldsWithoutDraft(std::span<const BlockId> blocks, uint64_t seed) const;
 
-  // How many times a layer of one of `blocks` has been packed or unpacked.
+  // How many times a layer of one of `blocks` has been copied or zeroed.
   int Copies(std::span<const BlockId> blocks) const;
   int allocations() const;
 
@@ -46,12 +54,16 @@ class TestStore final : public KvStore {
  private:
   template <typename Copy>
   absl::Status ForEachBlock(const KvRegion& region, const Copy& copy);
-  void CopyBytes(std::byte* to, const std::byte* from, size_t bytes) const;
+  bool Matches(std::span<const BlockId> blocks, uint64_t seed, int filled_layers) const;
+  std::byte* At(int layer, BlockId block) const {
+    return pool_.get() + layout_.Offset(layer, block);
+  }
+  void CopyBytes(void* to, const void* from, size_t bytes) const;
 
   const KvLayout layout_;
   const bool on_gpu_;
   mutable absl::Mutex mutex_;
-  std::vector<std::byte> pool_;
+  const Staging pool_;
   std::vector<int> copies_;  // [blocks]
   int allocations_ = 0;
   bool copies_may_run_ = true;

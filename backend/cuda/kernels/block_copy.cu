@@ -1,4 +1,4 @@
-// Gathers one layer's blocks into a staging buffer, or scatters them from it.
+// Copies one layer's blocks between a pool and a staging buffer or another pool, or zeroes them.
 #include "backend/cuda/kernels/common.h"
 
 namespace baton::gpu {
@@ -13,17 +13,18 @@ struct alignas(16) Bytes16 {
 constexpr int kBytes = sizeof(Bytes16);
 
 BATON_KERNEL(kThreads) BlockCopy(BATON_ARGS BlockCopyArgs args) {
-  std::byte* pooled = args.layer + int64_t{args.blocks[blockIdx.y]} * args.block_bytes;
-  std::byte* packed = args.packed + int64_t{blockIdx.y} * args.block_bytes;
-  const auto* from = reinterpret_cast<const Bytes16*>(args.unpack ? packed : pooled);
-  auto* to = reinterpret_cast<Bytes16*>(args.unpack ? pooled : packed);
   const int first = blockIdx.x * kPerThread * kThreads + threadIdx.x;
   const int end = args.block_bytes / kBytes;
   Bytes16 loaded[kPerThread] = {};
-  BATON_UNROLL
-  for (int i = 0; i < kPerThread; ++i) {
-    if (first + i * kThreads < end) loaded[i] = from[first + i * kThreads];
+  if (args.from != nullptr) {
+    const Bytes16* from =
+        reinterpret_cast<const Bytes16*>(args.from) + int64_t{args.from_blocks[blockIdx.y]} * end;
+    BATON_UNROLL
+    for (int i = 0; i < kPerThread; ++i) {
+      if (first + i * kThreads < end) loaded[i] = from[first + i * kThreads];
+    }
   }
+  Bytes16* to = reinterpret_cast<Bytes16*>(args.to) + int64_t{args.to_blocks[blockIdx.y]} * end;
   BATON_UNROLL
   for (int i = 0; i < kPerThread; ++i) {
     if (first + i * kThreads < end) to[first + i * kThreads] = loaded[i];

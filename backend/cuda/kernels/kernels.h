@@ -143,15 +143,16 @@ struct SamplerArgs {
 };
 void LaunchSampler(const SamplerArgs& args, StreamRef stream);
 
-// The block ids travel as kernel arguments, so a copy needs no buffer of its own.
-inline constexpr int kMaxBlocksPerCopy = 512;
+// The block ids travel as kernel arguments (at most 4 KiB), so a copy needs no buffer of its own.
+inline constexpr int kMaxBlocksPerCopy = 480;
 struct BlockCopyArgs {
-  std::byte* layer;   // [pool's blocks, block_bytes]
-  std::byte* packed;  // [num_blocks, block_bytes], aligned to 16 bytes.
-  int block_bytes;    // A multiple of 16.
+  // Each [blocks, block_bytes], aligned to 16 bytes. If `from` is null, zeros are written.
+  const std::byte* from;
+  std::byte* to;
+  int block_bytes;  // A multiple of 16.
   int num_blocks;
-  bool unpack;
-  BlockId blocks[kMaxBlocksPerCopy];
+  BlockId from_blocks[kMaxBlocksPerCopy];
+  BlockId to_blocks[kMaxBlocksPerCopy];
 };
 void LaunchBlockCopy(const BlockCopyArgs& args, StreamRef stream);
 
