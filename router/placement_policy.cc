@@ -61,6 +61,10 @@ Candidates Select(const std::vector<NodeSnapshot>& nodes, const Predicate& predi
   return selected;
 }
 
+bool IsOpen(const NodeSnapshot& node, const Demand& demand) {
+  return !node.full && !absl::c_linear_search(demand.excluded, node.id);
+}
+
 std::variant<Candidates, NoPlacement> DecodeCandidates(const ClusterSnapshot& cluster,
                                                        const Demand& demand) {
   Candidates nodes = Select(cluster.decode, [&](const NodeSnapshot& node) {
@@ -69,19 +73,16 @@ std::variant<Candidates, NoPlacement> DecodeCandidates(const ClusterSnapshot& cl
   if (nodes.empty()) return NoPlacement::kNoneUp;
   std::erase_if(nodes, [&](auto* node) { return node->max_model_len < demand.total_tokens; });
   if (nodes.empty()) return NoPlacement::kNeverFits;
-  std::erase_if(nodes,
-                [&](auto* node) { return absl::c_linear_search(demand.excluded, node->id); });
-  // Other numerics change the tokens, so a stream had better wait for a full node with its own.
+  // Other numerics change the tokens, so a stream had better wait for a busy node with its own.
   const auto unlike = [&](auto* node) { return node->fingerprint != *demand.resume_on; };
   if (demand.resume_on && !absl::c_all_of(nodes, unlike)) std::erase_if(nodes, unlike);
-  std::erase_if(nodes, [](auto* node) { return node->full; });
+  std::erase_if(nodes, [&](auto* node) { return !IsOpen(*node, demand); });
   if (nodes.empty()) return NoPlacement::kAllFull;
   return nodes;
 }
 
 bool CanPrefill(const NodeSnapshot& node, const Demand& demand) {
-  return !node.full && node.max_model_len >= demand.total_tokens &&
-         !absl::c_linear_search(demand.excluded, node.id);
+  return IsOpen(node, demand) && node.max_model_len >= demand.total_tokens;
 }
 
 bool CanPair(const NodeSnapshot& prefill, const NodeSnapshot& decode) {

@@ -176,6 +176,9 @@ TEST_F(PlacementPolicy, AStreamResumesOnItsModelAndOnOtherNumericsOnlyAsALastRes
   EXPECT_THAT(Decodes(), Only(0));
   decode(0).full = true;
   EXPECT_THAT(Result(), VariantWith<NoPlacement>(NoPlacement::kAllFull));
+  decode(0).full = false;
+  demand_.excluded = {0};
+  EXPECT_THAT(Result(), VariantWith<NoPlacement>(NoPlacement::kAllFull));
   cluster_.decode.erase(cluster_.decode.begin());
   EXPECT_THAT(Decodes(), Only(1));
   EXPECT_EQ(std::get<Placement>(Result()).fingerprint.numerics, 2);
