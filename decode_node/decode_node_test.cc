@@ -146,7 +146,27 @@ TEST_F(DecodeNodeTest, KeepsPromptsToABudgetOnceItHasHeardOfAPrefillNode) {
   EXPECT_EQ(running->batch.tokens.size(), 1 + 3);
 }
 
-TEST_F(DecodeNodeTest, BacksOffFromAnUnreachablePrefillNodeAndTellsTheRouters) {
+TEST_F(DecodeNodeTest, RisksNoRequestOnAPrefillNodeUntilItsLinkIsBack) {
+  const absl::Status silent = absl::DeadlineExceededError("silent");
+  for (StreamId id = 1; id <= 10; ++id) {
+    role.OnLinkChanged("p:1", silent, now);
+    Wait(seconds(20));
+    EXPECT_THAT(statuses.back().unreachable_prefill(), ElementsAre("p:1"));
+    EXPECT_FALSE(HandsOff(id));
+  }
+  const auto& reply = std::get<DecodeRole::Reply>(actions.at(actions.size() - 2)).message;
+  EXPECT_THAT(reply.finish().metrics().decode().fallback_reason(), HasSubstr("p:1 was out of"));
+  role.OnLinkChanged("p:1", absl::OkStatus(), now);
+  EXPECT_TRUE(HandsOff(11));
+  EXPECT_THAT(Status().unreachable_prefill(), IsEmpty());
+
+  // A node that has left the cluster is no longer dialled, and drops out of the report.
+  role.OnLinkChanged("p:2", silent, now);
+  Wait(seconds(61));
+  EXPECT_THAT(statuses.back().unreachable_prefill(), IsEmpty());
+}
+
+TEST_F(DecodeNodeTest, BacksOffLongerAfterEachFailedHandoffAndTellsTheRouters) {
   StreamId id = 0;
   for (const int delay : {1, 2, 4, 8, 16, 30, 30}) {
     ASSERT_TRUE(HandsOff(++id));
@@ -160,12 +180,6 @@ TEST_F(DecodeNodeTest, BacksOffFromAnUnreachablePrefillNodeAndTellsTheRouters) {
     Wait(NodeCore::kTickPeriod);
     EXPECT_THAT(statuses.back().unreachable_prefill(), IsEmpty());
   }
-  // One request is the trial, and the others follow once it has a link.
-  EXPECT_TRUE(HandsOff(50));
-  EXPECT_FALSE(HandsOff(51));
-  role.OnLinked(50, 77, now);
-  EXPECT_TRUE(HandsOff(52));
-  EXPECT_THAT(Status().unreachable_prefill(), IsEmpty());
 }
 
 TEST_F(DecodeNodeTest, FailuresThatComeTogetherCountOnceAndACompletedHandoffClearsThem) {

@@ -50,11 +50,14 @@ void DecodeRole::Describe(wire::NodeStatus& status, Deadline now) const {
   }
 }
 
+void DecodeRole::OnLinkChanged(const std::string& address, const absl::Status& status,
+                               Instant now) {
+  backoff_.OnLinkChanged(address, status.ok(), now.steady);
+}
+
 void DecodeRole::OnLinked(StreamId id, LinkEpoch link, Instant now) {
-  Request* request = FindLiveHandoff(id);
+  const Request* request = FindLiveHandoff(id);
   if (request == nullptr) return;
-  request->handoff->linked = true;
-  backoff_.OnLinked(request->start.prefill_address(), now.steady);
   wire::PrefillRequest message;
   wire::Job& job = *message.mutable_job() = request->start.job();
   job.set_age_seconds(job.age_seconds() + SecondsBetween(request->received, now));
@@ -143,9 +146,10 @@ void DecodeRole::Handle(const Admitted& event, Request& request, Instant now) {
   request.record.StampAdmitted(event.cached_tokens, now);
   if (!std::exchange(request.wants_handoff, false)) return;
   if (const std::string& address = request.start.prefill_address();
-      !backoff_.TryBegin(address, now.steady)) {
+      backoff_.IsUnreachable(address, now.steady)) {
     node_.scheduler.Activate(event.id, 0);
     request.record.StampFallback(absl::StrCat("the prefill node ", address, " was out of reach"));
+    actions_.emplace_back(MeetPrefill{address});
     return;
   }
   const int first_block = event.blocks->num_cached();
@@ -202,15 +206,14 @@ void DecodeRole::FailHandoff(StreamId id, Request& request, std::string reason, 
 
 // A node that is full or draining has answered, and the routers hear of that from the node itself.
 void DecodeRole::JudgePeer(const Request& request, const absl::Status& error, Instant now) {
-  const Handoff& handoff = *request.handoff;
-  if (!handoff.failure.empty()) return;
-  if (!handoff.linked || absl::IsUnavailable(error) || absl::IsDeadlineExceeded(error)) {
-    backoff_.OnUnreachable(request.start.prefill_address(), now.steady);
+  const bool is_first = request.handoff->failure.empty();
+  if (is_first && (absl::IsUnavailable(error) || absl::IsDeadlineExceeded(error))) {
+    backoff_.OnHandoffFailed(request.start.prefill_address(), now.steady);
   }
 }
 
 void DecodeRole::ObserveCompletion(const Request& request, Instant now) {
-  backoff_.OnCompleted(request.start.prefill_address());
+  backoff_.OnHandoffCompleted(request.start.prefill_address());
   const double whole = SecondsBetween(request.handoff->began, now);
   // In this order, a peer's NaN or negative time does no harm.
   const double seconds = std::min(whole, std::max(0.0, whole - request.handoff->prefill_seconds));

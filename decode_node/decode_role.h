@@ -67,6 +67,7 @@ class DecodeRole final : public Role {
   // From the router.
   void OnRequest(StreamId id, wire::DecodeRequest message, Instant now);
   // From the prefill node and the link to it.
+  void OnLinkChanged(const std::string& address, const absl::Status& status, Instant now);
   void OnLinked(StreamId id, LinkEpoch link, Instant now);
   void OnPrefillReply(StreamId id, const wire::PrefillReply& reply, Instant now);
   void OnPrefillEnd(StreamId id, const absl::Status& status, Instant now);
@@ -89,7 +90,6 @@ class DecodeRole final : public Role {
     Deadline deadline;
     Instant began;
     double prefill_seconds = 0;  // In the prefill node's queue and engine.
-    bool linked = false;
     bool has_token = false;
     bool has_kv = false;
     std::string failure;  // If set, only the fence is still awaited.
@@ -113,7 +113,7 @@ class DecodeRole final : public Role {
   // Null unless the request is in a handoff that has not failed.
   Request* FindLiveHandoff(StreamId id);
   void FailHandoff(StreamId id, Request& request, std::string reason, Instant now);
-  // Backs off from the prefill node if `error` shows that it is out of reach.
+  // Backs off from the prefill node if `error` shows that the handoff did not get through.
   void JudgePeer(const Request& request, const absl::Status& error, Instant now);
   void ObserveCompletion(const Request& request, Instant now);
   // Ends the handoff, one way or the other, if nothing more is to come.

@@ -28,7 +28,8 @@ class Driver final : public DecodeServer, public wire::Decode::CallbackService {
                                .on_end = node_->Bind(role_, &DecodeRole::OnPrefillEnd)}),
         receiver_(node_->loop(), node_->kv(), std::move(link),
                   {.on_linked = node_->Bind(role_, &DecodeRole::OnLinked),
-                   .on_done = node_->Bind(role_, &DecodeRole::OnKvDone)}) {}
+                   .on_done = node_->Bind(role_, &DecodeRole::OnKvDone),
+                   .on_link = node_->Bind(role_, &DecodeRole::OnLinkChanged)}) {}
 
   ~Driver() override { node_->Stop(); }
 

@@ -1,10 +1,10 @@
-// The prefill nodes that a decode node has failed to reach. Each request sent to a silent one waits
-// seconds before it is computed here, so after a failure none is sent for a while, and then one
-// goes first as a trial. It has no thread or clock.
+// The prefill nodes that a decode node cannot reach. A request sent to a silent one would wait
+// seconds before it is computed here, so none is sent until there is reason to think that it would
+// arrive. It has no thread or clock.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
-#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
@@ -15,29 +15,31 @@ namespace baton {
 
 class PrefillBackoff {
  public:
-  // The delay doubles with each failure, until a handoff is completed.
   static constexpr Duration kFirstDelay = std::chrono::seconds(1);
   static constexpr Duration kMaxDelay = std::chrono::seconds(30);
 
-  // Whether a handoff may begin now. If so, it may be the trial.
-  bool TryBegin(const std::string& address, Deadline now);
+  // A node is out of reach from a link's failure until a link is up, or nobody tries any more.
+  void OnLinkChanged(const std::string& address, bool up, Deadline now);
 
-  void OnLinked(const std::string& address, Deadline now);
-  void OnCompleted(const std::string& address) { peers_.erase(address); }
-  // The failures of handoffs that were under way together count as one.
-  void OnUnreachable(const std::string& address, Deadline now);
+  // A link can come up and still carry no handoff. So each such failure also keeps its node out of
+  // reach for a delay, which doubles until a handoff is completed. Failures within it count as one.
+  void OnHandoffFailed(const std::string& address, Deadline now);
+  void OnHandoffCompleted(const std::string& address);
 
-  // Forgets the addresses that nobody has named for long.
+  // Forgets the addresses that have not failed for long.
   void Prune(Deadline now);
-  // Those that TryBegin() would refuse, in order.
+
+  bool IsUnreachable(const std::string& address, Deadline now) const;
+  // In order.
   std::vector<std::string> Unreachable(Deadline now) const;
 
  private:
-  enum class State : uint8_t { kWaiting, kOnTrial, kLinked };
   struct Peer {
-    State state = State::kLinked;
+    Deadline down_until;
+    Deadline delayed_until;
     Duration delay{};
-    Deadline until;
+
+    Deadline until() const { return std::max(down_until, delayed_until); }
   };
 
   std::map<std::string, Peer> peers_;

@@ -88,7 +88,8 @@ void Node::MakeCore(wire::Role role) {
           .drain_timeout = options_.drain_timeout,
           .stall_timeout = options_.stall_timeout,
           .unsent_replies = [this](StreamId id) { return driver_.unsent(id); },
-          .unsent_statuses = [this](StreamId id) { return status_service_->streams.Unsent(id); }},
+          .unsent_statuses = [this](StreamId id) { return status_service_->streams.Unsent(id); },
+          .close_links = [this] { return !driver_.close_links || driver_.close_links(); }},
       engine_->engine(), registry_, metrics_);
   status_service_ = std::make_unique<StatusService>(*this);
 }

@@ -58,12 +58,15 @@ class Node {
   }
 
   // Listens for gRPC, with the role's `services` beside the node's own, and turns ready.
-  // `perform_actions` runs on the loop whenever the role may have some.
+  // `perform_actions` runs on the loop whenever the role may have some. `close_links` is
+  // NodeCore's option.
   template <typename Streams>
   absl::Status Serve(std::vector<grpc::Service*> services, Role& role, Streams& calls,
-                     std::function<void()> perform_actions) {
+                     std::function<void()> perform_actions,
+                     std::function<bool()> close_links = nullptr) {
     return Listen(std::move(services), {.role = &role,
                                         .perform_actions = std::move(perform_actions),
+                                        .close_links = std::move(close_links),
                                         .cut = std::bind_front(&Streams::Cut, &calls),
                                         .unsent = std::bind_front(&Streams::Unsent, &calls)});
   }
@@ -86,6 +89,7 @@ class Node {
   struct RoleDriver {
     Role* role = nullptr;
     std::function<void()> perform_actions;
+    std::function<bool()> close_links;  // May be empty.
     std::function<void(StreamId, absl::Status)> cut;
     std::function<size_t(StreamId)> unsent;
   };

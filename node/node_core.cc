@@ -11,8 +11,8 @@ namespace {
 
 // How long before the drain timeout the remaining requests are handed back, at most.
 constexpr Duration kHandBackMargin = std::chrono::seconds(5);
-// A drained node stays this long, so that routers hear of it, a job on its way is refused and not
-// lost, and the last KV lands before its link breaks.
+// A drained node stays this long, so that routers hear of it, and a job on its way is refused and
+// not lost.
 constexpr Duration kLinger = std::chrono::milliseconds(300);
 // A short stall timeout must not fail an idle node whose tick comes late.
 constexpr Duration kMinTickTimeout = std::chrono::seconds(10);
@@ -158,7 +158,7 @@ void NodeCore::AdvanceDrain(Deadline now) {
   if (now >= drain_->hand_back) HandBack();
   // Blocks outlast a request while its step or its transfer runs.
   if (callers_.has_calls() || engine_.scheduler().blocks().held > 0) drain_->last_busy = now;
-  drained_ = now >= drain_->exit || now - drain_->last_busy >= kLinger;
+  drained_ = now >= drain_->exit || (now - drain_->last_busy >= kLinger && options_.close_links());
 }
 
 void NodeCore::HandBack() {

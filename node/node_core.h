@@ -38,6 +38,9 @@ class NodeCore {
     // The messages that were written to a call or a watch and that the network has yet to take.
     std::function<size_t(StreamId)> unsent_replies = [](StreamId) { return size_t{0}; };
     std::function<size_t(StreamId)> unsent_statuses = [](StreamId) { return size_t{0}; };
+    // For a drained node whose last KV may not have arrived yet. It is called until it returns
+    // true.
+    std::function<bool()> close_links = [] { return true; };
   };
 
   using WriteStatus = StatusFeed::Write;

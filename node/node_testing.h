@@ -84,6 +84,8 @@ struct NodeBench {
 
   Instant now = At(0);
   bool router_writes = true;
+  bool has_links = false;
+  bool closing_links = false;
   std::map<StreamId, size_t> unsent;  // Of the calls whose caller does not read.
   std::vector<wire::NodeStatus> statuses;
   std::map<StreamId, absl::Status> cuts;
@@ -108,7 +110,12 @@ struct NodeBench {
        .max_queued_requests = 2,
        .drain_timeout = std::chrono::seconds(30),
        .stall_timeout = std::chrono::seconds(60),
-       .unsent_replies = [this](StreamId id) { return unsent.contains(id) ? unsent[id] : 0; }},
+       .unsent_replies = [this](StreamId id) { return unsent.contains(id) ? unsent[id] : 0; },
+       .close_links =
+           [this] {
+             closing_links = true;
+             return !has_links;
+           }},
       engine,
       registry,
       metrics};

@@ -92,10 +92,15 @@ TEST_F(PrefillNodeTest, ADrainFinishesPromptsAndTheirTransfers) {
   EXPECT_THAT(ends.at(2), IsError(StatusCode::kAborted, "draining"));
   RunAll();
   Wait(seconds(10));
-  EXPECT_FALSE(core.drained());
+  EXPECT_FALSE(closing_links);
+  has_links = true;
   Fence(1);
   EXPECT_OK(ends.at(1));
   Wait(seconds(1));
+  EXPECT_TRUE(closing_links);
+  EXPECT_FALSE(core.drained());
+  has_links = false;
+  Wait(NodeCore::kTickPeriod);
   EXPECT_TRUE(core.drained());
 }
 

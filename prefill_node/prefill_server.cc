@@ -30,7 +30,12 @@ class Driver final : public PrefillServer, public wire::Prefill::CallbackService
   void Drain() override { node_->Drain(); }
 
   absl::Status Serve() {
-    return node_->Serve({this, sender_.service()}, role_, streams_, [this] { PerformActions(); });
+    return node_->Serve(
+        {this, sender_.service()}, role_, streams_, [this] { PerformActions(); },
+        [this] {
+          sender_.Close();
+          return sender_.closed();
+        });
   }
 
  private:
