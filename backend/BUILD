@@ -45,10 +45,18 @@ baton_library(
 )
 
 baton_library(
-    name = "backend",
+    name = "step_limits",
     deps = [
         ":batch",
+        ":kv_layout",
+    ],
+)
+
+baton_library(
+    name = "backend",
+    deps = [
         ":kv_store",
+        ":step_limits",
         ":tensor",
         "//base:bf16",
     ],

@@ -20,6 +20,7 @@
 #include "backend/batch.h"
 #include "backend/kv_layout.h"
 #include "backend/kv_store.h"
+#include "backend/step_limits.h"
 #include "backend/tensor.h"
 #include "base/bf16.h"
 
@@ -30,25 +31,6 @@ struct HostMatrix {
   const Bf16* data = nullptr;
   int rows = 0;
   int cols = 0;
-};
-
-// What no batch will exceed, and the sizes that scratch memory depends on.
-struct StepLimits {
-  int max_rows = 0;
-  int max_chunks = 0;
-  int max_samples = 0;
-  int max_positions = 0;
-  int num_heads = 0;
-  int vocab_size = 0;
-  int partition_size = 0;  // Keys in one attention partition: a multiple of 64.
-  KvShape kv;
-};
-
-// The rows that a forward pass must cover. A back end may round both up from the batch's own
-// counts.
-struct StepShape {
-  int rows = 0;
-  int samples = 0;  // May be 0.
 };
 
 // Calls ops and does nothing else, so that a back end may record it once and replay it.
@@ -105,6 +87,7 @@ class Backend {
 
   // Steps. Launch() runs the forward pass on `batch`, which must live until Wait() returns one
   // Sample for each SampleRow. `listener`, which may be empty, is called inside either of the two.
+  // Up to max_draft_passes of a drafter may share one Wait(), which returns their samples in turn.
   virtual void Launch(const Batch& batch, LayerListener listener) = 0;
   virtual absl::StatusOr<std::vector<Sample>> Wait() = 0;
   // A tensor's elements as floats. Between steps, for tests and debugging.
@@ -131,6 +114,15 @@ class Backend {
   virtual void Attend(int layer, Tensor qkv, Tensor out) = 0;
   // `logits` is F32 [samples, vocab_size], and may be overwritten. See sampling.h.
   virtual void SampleTokens(Tensor logits) = 0;
+
+  // For drafters. The copies convert between F32 and operands, and widths are multiples of 32.
+
+  // Copies each row of `from` into the same row of `to`, from column `first_col` on.
+  virtual void CopyRows(Tensor from, Tensor to, int first_col) = 0;
+  // Copies the sampled rows: `to` has the StepShape's samples as its rows.
+  virtual void CopySampledRows(Tensor from, Tensor to) = 0;
+  // to[row, i] = from[row, columns[0, i]], or minus infinity where that is negative. All are F32.
+  virtual void PickColumns(Tensor from, Tensor columns, Tensor to) = 0;
 };
 
 }  // namespace baton

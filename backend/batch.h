@@ -1,6 +1,8 @@
 // One step's work as plain host data. A prompt chunk and a decode step differ only in row count.
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -27,10 +29,30 @@ struct SampleRow {
   std::optional<TokenId> given_token;
 };
 
+inline bool HasPenalty(const SamplingParams& params) {
+  return params.repetition_penalty != 1 || params.presence_penalty != 0 ||
+         params.frequency_penalty != 0;
+}
+
+// Notes one more `token` in the output.
+inline void CountSeen(TokenId token, std::vector<SeenToken>& seen) {
+  const auto it = std::ranges::find(seen, token, &SeenToken::token);
+  ++(it == seen.end() ? seen.emplace_back(token, 0) : *it).count;
+}
+
+// Which network a batch runs through. The drafter's passes follow the model's, and use only the
+// drafter's layers of the pool.
+enum class Pass : uint8_t {
+  kModel,
+  kFirstDraft,
+  kNextDraft,  // Row i takes its token from sample i of the pass before, not from `tokens`.
+};
+
 struct Batch {
   std::vector<TokenId> tokens;  // [rows]
   std::vector<Chunk> chunks;    // In row order, and covering every row.
   std::vector<SampleRow> samples;
+  Pass pass = Pass::kModel;
 };
 
 }  // namespace baton

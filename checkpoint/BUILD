@@ -17,8 +17,17 @@ baton_library(
     visibility = USERS,
     deps = [
         ":digest",
-        ":dummy_weights",
         ":model_config",
+        ":model_files",
+        "//base/files:json_file",
+    ],
+)
+
+baton_library(
+    name = "model_files",
+    visibility = USERS,
+    deps = [
+        ":dummy_weights",
         ":stored_weights",
         ":weights",
         "//base:status",
@@ -33,10 +42,17 @@ baton_library(
     visibility = USERS,
     deps = [
         ":config_fields",
+        ":digest",
         "//base:status",
         "//base:types",
         "//base/files:file",
     ],
+)
+
+baton_library(
+    name = "eagle3_config",
+    visibility = USERS,
+    deps = [":model_config"],
 )
 
 baton_library(
@@ -118,6 +134,7 @@ baton_test(
     deps = [
         ":checkpoint",
         ":dummy_weights",
+        ":eagle3_config",
         ":model_config",
         ":rope",
         ":stored_weights",

@@ -71,6 +71,13 @@ class DummyWeights final : public Weights {
         size, [&](size_t first, std::span<Bf16> part) { Fill(levels, Hash(name), first, part); });
   }
 
+  absl::StatusOr<std::vector<int64_t>> ReadIntegers(const std::string& /*name*/,
+                                                    int64_t size) const override {
+    return std::vector<int64_t>(size);
+  }
+
+  bool Has(const std::string& /*name*/) const override { return false; }
+
   // The number goes up whenever the values change.
   std::string Digest() const override { return HexDigest("dummy weights 1"); }
 };

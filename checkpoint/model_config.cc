@@ -7,10 +7,12 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/files/file.h"
 #include "base/status.h"
 #include "checkpoint/config_fields.h"
+#include "checkpoint/digest.h"
 
 namespace baton {
 namespace {
@@ -32,6 +34,7 @@ struct Family {
   bool qkv_bias = false;
   bool qk_norm = false;
   bool window_has_switch = false;  // sliding_window counts only with use_sliding_window.
+  bool may_have_mtp_head = false;
 };
 
 constexpr Family kFamilies[] = {
@@ -39,6 +42,7 @@ constexpr Family kFamilies[] = {
     {"DeciLMForCausalLM", "deci", 2048},
     {"Qwen2ForCausalLM", "qwen2", 32768, 0, /*qkv_bias=*/true, false, true},
     {"Qwen3ForCausalLM", "qwen3", 32768, 128, false, /*qk_norm=*/true, true},
+    {"MiMoForCausalLM", "mimo", 32768, 0, /*qkv_bias=*/true, false, true, true},
 };
 
 std::string Unsupported(std::string_view value, std::string_view supported) {
@@ -171,8 +175,7 @@ void RefuseOtherLayers(const ConfigFields& fields, const Family& family) {
   }
 }
 
-ModelConfig ReadShape(const ConfigFields& fields) {
-  const Family& family = ReadFamily(fields);
+ModelConfig ReadShape(const ConfigFields& fields, const Family& family) {
   RefuseOtherLayers(fields, family);
   ModelConfig config = {
       .architecture = std::string(family.architecture),
@@ -193,6 +196,10 @@ ModelConfig ReadShape(const ConfigFields& fields) {
   config.head_size = ReadHeadSize(fields, family, config);
   config.kv_heads = ReadKvHeads(fields, config);
   RefuseSlidingWindow(fields, family, config);
+  if (family.may_have_mtp_head) {
+    const std::vector<int> heads = fields.Integers("num_nextn_predict_layers", 0, kMaxLayers);
+    config.has_mtp_head = !heads.empty() && heads[0] > 0;
+  }
   return config;
 }
 
@@ -211,9 +218,23 @@ int64_t ModelConfig::ParameterCount() const {
   return count;
 }
 
+std::string ModelConfig::Digest() const {
+  // These bindings stop compiling when a struct gains a field, so that none is forgotten.
+  const auto& [name, vocab, hidden, intermediate, layers, heads, head, positions, kv, eps, tied,
+               bias, norm, rotary, eos, only_for_drafts] = *this;
+  const auto& [theta, llama3] = rotary;
+  const auto [factor, low, high, original] = llama3.value_or(Llama3Scaling());
+  return HexDigest(absl::StrFormat("%s %d %d %d %d %d %d %d [%s] %a %d %d %d %a %a %a %a %d [%s]",
+                                   name, vocab, hidden, intermediate, layers, heads, head,
+                                   positions, absl::StrJoin(kv, " "), eps, tied, bias, norm, theta,
+                                   factor, low, high, original, absl::StrJoin(eos, " ")));
+}
+
+ModelConfig ReadLlamaShape(const ConfigFields& fields) { return ReadShape(fields, kFamilies[0]); }
+
 absl::StatusOr<ModelConfig> ReadModelConfig(const std::string& folder) {
   ASSIGN_OR_RETURN(const ConfigFields fields, ConfigFields::Read(folder + "/config.json"));
-  ModelConfig config = ReadShape(fields);
+  ModelConfig config = ReadShape(fields, ReadFamily(fields));
 
   std::vector<ConfigFields> files = {fields};
   if (const std::string path = folder + "/generation_config.json"; FileExists(path)) {

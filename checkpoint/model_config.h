@@ -11,6 +11,8 @@
 
 namespace baton {
 
+class ConfigFields;
+
 // Llama 3's stretching of the slow rotations.
 struct Llama3Scaling {
   float factor = 0;
@@ -24,7 +26,6 @@ struct RopeConfig {
   std::optional<Llama3Scaling> llama3;
 };
 
-// Every field counts towards Checkpoint::ConfigDigest().
 struct ModelConfig {
   std::string architecture;  // Such as "LlamaForCausalLM".
   int vocab_size = 0;        // Rows of the embedding table. A tokenizer may use fewer.
@@ -41,13 +42,19 @@ struct ModelConfig {
   bool qk_norm = false;
   RopeConfig rope;
   std::vector<TokenId> eos_token_ids;  // Of both files: sorted, distinct, in the vocabulary.
+  bool has_mtp_head = false;
 
-  // Tied embeddings count once.
+  // Tied embeddings count once, and an MTP head not at all.
   int64_t ParameterCount() const;
+  // A short hex string over every field that can change a token.
+  std::string Digest() const;
 };
 
 // Refuses whatever Baton would run wrongly, with an error that names the file and the field.
 // generation_config.json may be absent.
 absl::StatusOr<ModelConfig> ReadModelConfig(const std::string& folder);
+
+// Llama's keys, whatever the architecture. Errors are left in `fields`.
+ModelConfig ReadLlamaShape(const ConfigFields& fields);
 
 }  // namespace baton

@@ -8,6 +8,7 @@
 #include "base/files/json_file.h"
 #include "base/files/temp_folder.h"
 #include "base/testing.h"
+#include "checkpoint/eagle3_config.h"
 #include "checkpoint/rope.h"
 #include "tests/fixtures/fixtures.h"
 
@@ -46,6 +47,35 @@ TEST_F(ModelConfigTest, ParametersAndRopeFrequenciesEqualThoseOfTransformers) {
 TEST_F(ModelConfigTest, CountsParametersPast32Bits) {
   ASSERT_OK_AND_ASSIGN(const auto config, ReadModelConfig(FixturePath("llama-3.1-8b-shape")));
   EXPECT_EQ(config.ParameterCount(), 8'030'261'248);
+}
+
+TEST_F(ModelConfigTest, OnlyMimoHasAnMtpHeadAndItChangesNoDigest) {
+  ASSERT_OK_AND_ASSIGN(const ModelConfig with, ReadChanged("mimo", ""));
+  ASSERT_OK_AND_ASSIGN(const auto without, ReadChanged("mimo", R"("num_nextn_predict_layers": 0)"));
+  EXPECT_TRUE(with.has_mtp_head);
+  EXPECT_FALSE(without.has_mtp_head);
+  EXPECT_EQ(with.Digest(), without.Digest());
+  EXPECT_FALSE(ReadChanged("qwen2", R"("num_nextn_predict_layers": 1)")->has_mtp_head);
+}
+
+TEST_F(ModelConfigTest, AnEagle3HeadMustFitItsTargetAndMayNameItsTaps) {
+  ASSERT_OK_AND_ASSIGN(ModelConfig target, ReadModelConfig(FixturePath("mimo")));
+  target.num_layers = 32;
+  const auto read = [&](const std::string& fixture, const std::string& fields) {
+    ReadChanged(fixture, fields).IgnoreError();
+    return ReadEagle3Config(folder_.path(), target);
+  };
+  EXPECT_THAT(read("eagle3", "")->taps, ElementsAre(2, 16, 29));
+  EXPECT_TRUE(read("eagle3-speculators", "")->norm_before_residual);
+  const std::string taps = R"("eagle_aux_hidden_state_layer_ids": [9, 1, 31])";
+  EXPECT_THAT(read("eagle3-speculators", taps)->taps, ElementsAre(9, 1, 31));
+  EXPECT_THAT(read("eagle3", R"("eagle_config": {)" + taps + "}")->taps, ElementsAre(9, 1, 31));
+  for (const std::string key :
+       {"eagle_aux_hidden_state_layer_ids", "num_hidden_layers", "vocab_size", "draft_vocab_size",
+        "hidden_size", "target_hidden_size"}) {
+    EXPECT_THAT(read("eagle3", absl::StrCat("\"", key, "\": 1024")),
+                IsError(kInvalidArgument, key));
+  }
 }
 
 TEST_F(ModelConfigTest, EverySpellingOfLlama3RopeGivesOneTable) {

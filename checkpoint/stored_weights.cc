@@ -30,6 +30,12 @@ absl::Status NoSuchTensor(const std::string& path, const std::string& name) {
   return absl::NotFoundError(absl::StrCat(path, " has no tensor ", absl::CHexEscape(name)));
 }
 
+absl::Status WrongType(const StoredTensor& tensor, const std::string& name,
+                       std::string_view types) {
+  return absl::InvalidArgumentError(
+      absl::StrCat(tensor.path, ": tensor ", name, " is ", tensor.dtype, ", not ", types));
+}
+
 float HalfToFloat(uint16_t half) {
   const uint32_t exponent = (half >> 10) & 0x1f;
   const uint32_t fraction = half & 0x3ff;
@@ -65,14 +71,7 @@ class StoredWeights final : public Weights {
 
   absl::StatusOr<WeightArray> Read(const std::string& name,
                                    const WeightShape& shape) const override {
-    const auto it = tensors_.find(name);
-    if (it == tensors_.end()) return NoSuchTensor(path_, name);
-    const StoredTensor& tensor = it->second;
-    if (tensor.shape != shape) {
-      return absl::InvalidArgumentError(absl::StrCat(tensor.path, ": tensor ", name, " has shape ",
-                                                     Show(tensor.shape),
-                                                     ", but config.json implies ", Show(shape)));
-    }
+    ASSIGN_OR_RETURN(const StoredTensor tensor, Find(name, shape));
     if (tensor.dtype == "BF16") return ViewOrCopyBf16(tensor);
     if (tensor.dtype == "F16") {
       return Converted<uint16_t>(tensor.bytes, [](uint16_t x) { return ToBf16(HalfToFloat(x)); });
@@ -80,9 +79,19 @@ class StoredWeights final : public Weights {
     if (tensor.dtype == "F32") {
       return Converted<float>(tensor.bytes, [](float x) { return ToBf16(x); });
     }
-    return absl::InvalidArgumentError(absl::StrCat(tensor.path, ": tensor ", name, " is ",
-                                                   tensor.dtype, ", not BF16, F16 or F32"));
+    return WrongType(tensor, name, "BF16, F16 or F32");
   }
+
+  absl::StatusOr<std::vector<int64_t>> ReadIntegers(const std::string& name,
+                                                    int64_t size) const override {
+    ASSIGN_OR_RETURN(const StoredTensor tensor, Find(name, {size}));
+    if (tensor.dtype != "I64") return WrongType(tensor, name, "I64");
+    std::vector<int64_t> values(size);
+    std::memcpy(values.data(), tensor.bytes.data(), tensor.bytes.size());
+    return values;
+  }
+
+  bool Has(const std::string& name) const override { return tensors_.contains(name); }
 
   std::string Digest() const override {
     const std::vector<std::pair<std::string, StoredTensor>> all(tensors_.begin(), tensors_.end());
@@ -95,6 +104,16 @@ class StoredWeights final : public Weights {
   }
 
  private:
+  absl::StatusOr<StoredTensor> Find(const std::string& name, const WeightShape& shape) const {
+    const auto it = tensors_.find(name);
+    if (it == tensors_.end()) return NoSuchTensor(path_, name);
+    const StoredTensor& tensor = it->second;
+    if (tensor.shape == shape) return tensor;
+    return absl::InvalidArgumentError(absl::StrCat(tensor.path, ": tensor ", name, " has shape ",
+                                                   Show(tensor.shape), ", but config.json implies ",
+                                                   Show(shape)));
+  }
+
   std::string path_;  // Of the file that lists the tensors.
   StoredTensors tensors_;
 };

@@ -35,6 +35,13 @@ class Weights {
   virtual absl::StatusOr<WeightArray> Read(const std::string& name,
                                            const WeightShape& shape) const = 0;
 
+  // An I64 tensor of one dimension.
+  virtual absl::StatusOr<std::vector<int64_t>> ReadIntegers(const std::string& name,
+                                                            int64_t size) const = 0;
+
+  // Random weights can read any tensor, and have none.
+  virtual bool Has(const std::string& name) const = 0;
+
   // A short hex string over the name, type, shape and content of every tensor, however they are cut
   // into files. Reads all of them, on every core.
   virtual std::string Digest() const = 0;

@@ -80,7 +80,7 @@ void DecodeRole::OnPrefillReply(StreamId id, const wire::PrefillReply& reply, In
   request->handoff->prefill_seconds =
       reply.metrics().queue_seconds() + reply.metrics().compute_seconds();
   request->record.StampFirstToken(reply.metrics(), now);
-  node_.scheduler.Append(id, *sample);
+  node_.scheduler.Append(id, *sample, ToDraft(reply, node_.vocab_size));
   AdvanceHandoff(id, *request, now);
 }
 
@@ -102,6 +102,11 @@ void DecodeRole::OnKvDone(StreamId id, const TransferResult& result, Instant now
     JudgePeer(request, result.status, now);
     return FailHandoff(id, request, absl::StrCat("the transfer failed: ", result.status.message()),
                        now);
+  }
+  if (result.draft_kv_missing) {
+    series_.missing_draft_kv.Increment();
+    LOG_FIRST_N(WARNING, 1) << "a prefill node has no draft network or another one, so this node's "
+                               "drafts do not see the prompts from there, and fewer are accepted";
   }
   request.handoff->has_kv = true;
   request.handoff->deadline = now.steady + kRemainderTimeout;

@@ -317,14 +317,39 @@ TEST_F(DecodeRoleTest, LaterStampsChangeNeitherThePrefillMessageNorAQueuedRecord
   EXPECT_EQ(queued.decode().finish_time(), 1002);
 }
 
+TEST(DecodeRoleDraftTest, ChecksAPrefillNodesDraftAsFarAsItsTokensExist) {
+  const wire::Job job = CountingJob(10, 8);
+  const std::vector<TokenId> reference = Reference(job);
+  for (const TokenId unknown : {-1, HashModel::kVocabSize}) {
+    Bench bench;
+    bench.draft_depth = 4;
+    bench.Start(1, job, "prefill-a:1");
+    wire::PrefillReply reply = bench.Prefill(job);
+    for (const TokenId token : {reference[1], unknown, reference[3]}) reply.add_draft(token);
+    bench.role.OnPrefillReply(1, reply, At(0));
+    bench.role.OnKvDone(1, kDelivered, At(0));
+    bench.RunAll();
+    EXPECT_EQ(bench.Tokens(1), reference);
+    EXPECT_EQ(bench.Last().metrics().speculation().draft_tokens(), 1);
+    EXPECT_EQ(bench.Last().metrics().speculation().accepted_tokens(), 1);
+  }
+}
+
 TEST_F(DecodeRoleTest, SpeculatesAtTheFullDepthOrADefault) {
-  const auto depth = [](const char* json) {
-    return ResolveForDecode(json)->num_speculative_tokens;
-  };
-  EXPECT_EQ(depth(R"({"method": "ngram", "num_speculative_tokens": 5})"), 5);
-  EXPECT_EQ(depth(R"({"method": "ngram"})"), 8);
-  EXPECT_EQ(depth(R"({"method": "ngram", "adaptive": false})"), 3);
-  EXPECT_EQ(depth(""), 0);
+  for (const auto& [keys, tokens, steps] : std::vector<std::tuple<std::string, int, int>>{
+           {R"("ngram", "num_speculative_tokens": 5)", 5, 0},
+           {R"("ngram")", 8, 0},
+           {R"("ngram", "adaptive": false)", 3, 0},
+           {R"("mtp")", 3, 3},
+           {R"("mtp", "num_model_steps": 2)", 2, 2},
+           {R"("eagle3", "model": "a/b", "num_speculative_tokens": 5)", 5, 5},
+           {R"("mtp", "mtp_strategy": "with_ngram")", 8, 1},
+           {R"("mtp", "mtp_strategy": "with_ngram", "num_model_steps": 9)", 9, 9}}) {
+    ASSERT_OK_AND_ASSIGN(const auto config, ResolveForDecode(R"({"method": )" + keys + "}"));
+    EXPECT_EQ(config.num_speculative_tokens, tokens) << keys;
+    EXPECT_EQ(config.num_model_steps, steps) << keys;
+  }
+  EXPECT_EQ(ResolveForDecode("")->num_speculative_tokens, 0);
 }
 
 }  // namespace

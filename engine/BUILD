@@ -26,7 +26,9 @@ baton_library(
         ":memory_plan",
         "//backend",
         "//checkpoint",
-        "//model:transformer",
+        "//engine/speculative:config",
+        "//engine/speculative:draft_passes",
+        "//model:draft_network",
     ],
 )
 
@@ -57,6 +59,7 @@ baton_library(
         ":engine_options",
         ":events",
         "//base:clock",
+        "//engine/speculative:draft_passes",
         "//engine/speculative:drafter",
     ],
 )

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <variant>
+#include <vector>
 
 #include "backend/sampling.h"
 #include "engine/block_pool.h"
@@ -43,6 +44,7 @@ struct Produced {
   int position;
   Sample sample;
   Finish finish;
+  std::vector<TokenId> guess;  // A draft network's, at the tokens after this one.
 };
 
 // The sequence lost its blocks. It waits for new ones, and then the engine computes its KV.

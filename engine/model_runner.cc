@@ -1,6 +1,8 @@
 #include "engine/model_runner.h"
 
 #include <algorithm>
+#include <functional>
+#include <string_view>
 
 #include "absl/log/log.h"
 #include "absl/strings/str_format.h"
@@ -35,11 +37,40 @@ void LogCapacity(const ModelConfig& config, const KvShape& kv, const PoolPlan& p
       << " tokens, so this node runs with --max-model-len " << pool.max_model_len;
 }
 
+constexpr std::string_view kDrafterFlag = "--speculative-config";
+
+absl::StatusOr<std::unique_ptr<DraftNetwork>> OpenDraftNetwork(const SpeculativeConfig& config,
+                                                               const Checkpoint& target) {
+  const CheckpointSpec spec{config.model, config.revision, target.dummy_weights()};
+  switch (config.method) {
+    case SpeculativeMethod::kMtp:
+      return OpenMtpHead(target);
+    case SpeculativeMethod::kEagle3:
+      return OpenEagle3Head(spec, target);
+    case SpeculativeMethod::kDraftModel:
+      return OpenDraftModel(spec, target);
+    default:
+      return nullptr;
+  }
+}
+
+void MakeRoomFor(const DraftNetwork& drafter, int passes, StepLimits& limits) {
+  const ModelConfig& config = drafter.config();
+  // Each chunk may gain a row, for the token that the model has just sampled.
+  if (!drafter.is_head()) limits.max_rows += limits.max_chunks;
+  limits.draft_heads = config.num_heads;
+  limits.max_draft_passes = passes;
+  limits.kv.kv_heads.insert(limits.kv.kv_heads.end(), config.kv_heads.begin(),
+                            config.kv_heads.end());
+  limits.kv.draft_layers = config.num_layers;
+  limits.kv.draft_head_size = config.head_size;
+}
+
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<ModelRunner>> ModelRunner::Load(const Checkpoint& checkpoint,
-                                                               const EngineOptions& options,
-                                                               Device device) {
+absl::StatusOr<std::unique_ptr<ModelRunner>> ModelRunner::Load(
+    const Checkpoint& checkpoint, const EngineOptions& options, Device device,
+    const SpeculativeConfig& speculation) {
   const ModelConfig& config = checkpoint.config();
   std::unique_ptr<ModelRunner> runner(new ModelRunner());
   runner->backend_ = std::move(device.backend);
@@ -53,7 +84,7 @@ absl::StatusOr<std::unique_ptr<ModelRunner>> ModelRunner::Load(const Checkpoint&
   const int max_positions =
       asked_tokens > 0 ? std::min<int64_t>(asked_tokens, wanted_model_len) : wanted_model_len;
   const int max_rows = resolved.max_num_batched_tokens;
-  const StepLimits limits{
+  StepLimits limits{
       .max_rows = max_rows,
       .max_chunks = std::min(max_rows, options.max_num_seqs),
       .max_samples = std::min(max_rows, options.max_num_seqs + options.max_draft_rows),
@@ -63,15 +94,16 @@ absl::StatusOr<std::unique_ptr<ModelRunner>> ModelRunner::Load(const Checkpoint&
       .partition_size = options.max_partition_size,
       .kv = {options.block_size, config.head_size, config.kv_heads}};
 
-  RETURN_IF_ERROR(CheckWeightsFit(config, backend.memory()));
-  ASSIGN_OR_RETURN(const std::unique_ptr<Weights> weights, checkpoint.OpenWeights());
-  ASSIGN_OR_RETURN(runner->model_, Transformer::Load(config, *weights, limits, backend));
-  runner->weights_digest_ = weights->Digest();
+  auto drafter = OpenDraftNetwork(speculation, checkpoint);
+  if (!drafter.ok()) return Annotate(drafter.status(), kDrafterFlag);
+  runner->drafter_ = *std::move(drafter);
+  if (runner->drafter_ != nullptr)
+    MakeRoomFor(*runner->drafter_, speculation.num_model_steps, limits);
+
+  RETURN_IF_ERROR(runner->LoadWeights(checkpoint, limits));
   RETURN_IF_ERROR(backend.ReserveScratch(limits));
 
-  const ForwardPass forward = [model = runner->model_.get()](StepShape shape) {
-    model->Forward(shape);
-  };
+  const ForwardPass forward = std::bind_front(&ModelRunner::Forward, runner.get());
   const auto start = [&]() -> absl::StatusOr<PoolPlan> {
     const DeviceMemory memory = backend.memory();
     ASSIGN_OR_RETURN(const PoolPlan plan, PlanPool(options, wanted_model_len, limits.kv,
@@ -91,6 +123,37 @@ absl::StatusOr<std::unique_ptr<ModelRunner>> ModelRunner::Load(const Checkpoint&
   resolved.max_model_len = pool->max_model_len;
   LogCapacity(config, limits.kv, *pool, wanted_model_len);
   return runner;
+}
+
+absl::Status ModelRunner::LoadWeights(const Checkpoint& checkpoint, const StepLimits& limits) {
+  const ModelConfig& config = checkpoint.config();
+  RETURN_IF_ERROR(CheckWeightsFit(config, backend_->memory()));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Weights> weights, checkpoint.OpenWeights());
+  Uploader upload(config, *weights, *backend_);
+  ASSIGN_OR_RETURN(DeviceWeights uploaded, upload.Model(limits.max_positions, limits.vocab_size));
+  ASSIGN_OR_RETURN(model_, Transformer::Create(config, std::move(uploaded), limits, *backend_));
+  weights_digest_ = weights->Digest();
+  if (drafter_ == nullptr) return absl::OkStatus();
+  absl::StatusOr<std::string> name = drafter_->Load(*model_, *weights);
+  if (!name.ok()) return Annotate(name.status(), kDrafterFlag);
+  drafter_name_ = *std::move(name);
+  return absl::OkStatus();
+}
+
+void ModelRunner::Forward(StepShape shape) const {
+  if (shape.pass != Pass::kModel) return drafter_->Forward(shape);
+  if (drafter_ == nullptr) return model_->Forward(shape);
+  model_->Forward(shape,
+                  [this](int layer, Tensor residual) { drafter_->Observe(layer, residual); });
+}
+
+absl::StatusOr<Drafts> ModelRunner::Draft(const Batch& step, std::span<const Sample> samples,
+                                          const DraftOrder& order, LayerListener listener) {
+  if (order.passes == 0) return Drafts();
+  const DraftPasses passes(step, samples, order, drafter_->is_head());
+  for (const Batch& batch : passes.batches()) Launch(batch, std::exchange(listener, nullptr));
+  ASSIGN_OR_RETURN(const std::vector<Sample> guesses, Wait());
+  return passes.Collect(guesses);
 }
 
 }  // namespace baton

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -11,6 +12,9 @@
 #include "backend/backend.h"
 #include "checkpoint/checkpoint.h"
 #include "engine/engine_options.h"
+#include "engine/speculative/config.h"
+#include "engine/speculative/draft_passes.h"
+#include "model/draft_network.h"
 #include "model/transformer.h"
 
 namespace baton {
@@ -24,14 +28,17 @@ class ModelRunner {
     size_t set_aside_bytes = 0;  // Kept out of the pool.
   };
 
-  static absl::StatusOr<std::unique_ptr<ModelRunner>> Load(const Checkpoint& checkpoint,
-                                                           const EngineOptions& options,
-                                                           Device device);
+  // `speculation` is resolved.
+  static absl::StatusOr<std::unique_ptr<ModelRunner>> Load(
+      const Checkpoint& checkpoint, const EngineOptions& options, Device device,
+      const SpeculativeConfig& speculation = {});
 
   // The options with every choice made, so that none is 0. A batch holds at most
   // max_num_batched_tokens rows, max_num_seqs chunks, and max_draft_rows more samples than that.
   const EngineOptions& options() const { return options_; }
   const std::string& weights_digest() const { return weights_digest_; }
+  // Equal on nodes whose draft layers hold the same KV. Empty without a draft network.
+  const std::string& drafter_name() const { return drafter_name_; }
   Backend& backend() { return *backend_; }
 
   // As in Backend.
@@ -40,13 +47,23 @@ class ModelRunner {
   }
   absl::StatusOr<std::vector<Sample>> Wait() { return backend_->Wait(); }
 
+  // Runs the draft network, right after the Wait() that gave `samples` for `step`. `listener` hears
+  // of the draft layers.
+  absl::StatusOr<Drafts> Draft(const Batch& step, std::span<const Sample> samples,
+                               const DraftOrder& order, LayerListener listener = nullptr);
+
  private:
   ModelRunner() = default;
 
+  absl::Status LoadWeights(const Checkpoint& checkpoint, const StepLimits& limits);
+  void Forward(StepShape shape) const;
+
   EngineOptions options_;
   std::string weights_digest_;
+  std::string drafter_name_;
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<Transformer> model_;
+  std::unique_ptr<DraftNetwork> drafter_;  // May be null.
 };
 
 }  // namespace baton

@@ -34,9 +34,9 @@ void Scheduler::Abort(SequenceId id) {
   if (drafter_ != nullptr) drafter_->Forget(id);
 }
 
-void Scheduler::Append(SequenceId id, const Sample& sample) {
+void Scheduler::Append(SequenceId id, const Sample& sample, std::span<const TokenId> draft) {
   const auto it = FindAdmitted(id);
-  if (it != admitted_.end() && it->second.flow == KvFlow::kIncoming) Accept(it, sample);
+  if (it != admitted_.end() && it->second.flow == KvFlow::kIncoming) Accept(it, sample, draft);
 }
 
 void Scheduler::Activate(SequenceId id, int computed_tokens) {
@@ -59,10 +59,11 @@ void Scheduler::FavourStreams() {
   prompt_budget_ = std::max(1, options_.max_num_batched_tokens / 4);
 }
 
-StepPlan Scheduler::Plan(int draft_depth) {
+StepPlan Scheduler::Plan(int draft_depth, int draft_passes) {
   GrowLeases();
   MakeRoomForUrgent();
-  StepPlan plan{.max_rows = options_.max_num_batched_tokens};
+  StepPlan plan{.draft_order = {.passes = draft_passes},
+                .max_rows = options_.max_num_batched_tokens};
   // Streams go first, so that a long prompt slows them and never stops them.
   AddStreams(draft_depth, plan);
   AddPrompts(plan);
@@ -78,7 +79,8 @@ void Scheduler::LayerDone(const StepPlan& plan, int layer) {
   }
 }
 
-void Scheduler::Commit(const StepPlan& plan, std::span<const Sample> samples) {
+void Scheduler::Commit(const StepPlan& plan, std::span<const Sample> samples,
+                       const Drafts& guesses) {
   CHECK_EQ(samples.size(), plan.batch.samples.size());
   for (size_t i = 0; i < plan.entries.size(); ++i) {
     const auto own = samples.first(plan.entries[i].samples);
@@ -89,7 +91,8 @@ void Scheduler::Commit(const StepPlan& plan, std::span<const Sample> samples) {
     const auto rows = std::span(plan.batch.tokens).subspan(chunk.first_row, chunk.num_rows);
     const auto draft = rows.last(own.empty() ? 0 : own.size() - 1);
     MarkComputed(it->second, it->second.computed + static_cast<int>(rows.size() - draft.size()));
-    if (!own.empty()) Verify(it, draft, own);
+    if (own.empty()) continue;
+    Verify(it, draft, own, guesses.empty() ? std::span<const TokenId>() : guesses[i]);
   }
 }
 
@@ -235,7 +238,7 @@ void Scheduler::AddPrompts(StepPlan& plan) {
     } else if (at_end) {
       return;
     } else {
-      const auto& [key, slot] = *next++;
+      auto& [key, slot] = *next++;
       if (CanRun(slot) && !slot.is_stream()) AddChunk(key.id, slot, {}, plan);
     }
   }
@@ -247,20 +250,26 @@ std::vector<TokenId> Scheduler::Draft(SequenceId id, Slot& slot, int limit) {
   limit = std::min(limit, sequence.max_length() - sequence.length() - 1);
   if (limit <= 0) return {};
   std::vector<TokenId> draft = drafter_->Propose(id, sequence.tokens(), limit);
-  // A guess takes no block that another sequence may need for certain.
-  const auto room = [&] { return static_cast<size_t>(Capacity(slot) - sequence.length()); };
-  while (draft.size() > room() && pool_.available() > num_admitted()) pool_.Grow(*slot.lease);
-  draft.resize(std::min(draft.size(), room()));
+  GrowForGuesses(slot, sequence.length() + static_cast<int>(draft.size()));
+  draft.resize(std::min<size_t>(draft.size(), Capacity(slot) - sequence.length()));
   return draft;
 }
 
-void Scheduler::AddChunk(SequenceId id, const Slot& slot, std::span<const TokenId> draft,
-                         StepPlan& plan) const {
+// A guess takes no block that another sequence may need for certain.
+void Scheduler::GrowForGuesses(Slot& slot, int tokens) {
+  while (Capacity(slot) < tokens && pool_.available() > num_admitted()) pool_.Grow(*slot.lease);
+}
+
+void Scheduler::AddChunk(SequenceId id, Slot& slot, std::span<const TokenId> draft,
+                         StepPlan& plan) {
   const int rows = std::min(slot.pending(), RowsLeft(plan));
   if (rows == 0) return;
   Batch& batch = plan.batch;
   const int first_row = static_cast<int>(batch.tokens.size());
   const int drafted = static_cast<int>(draft.size());
+  if (DraftOrder& order = plan.draft_order; order.passes > 0) {
+    order.items.push_back(OrderDraft(slot, rows, drafted, order.passes));
+  }
   const auto first_token = slot.sequence.tokens().begin() + slot.computed;
   batch.tokens.insert(batch.tokens.end(), first_token, first_token + rows);
   batch.tokens.insert(batch.tokens.end(), draft.begin(), draft.end());
@@ -273,17 +282,27 @@ void Scheduler::AddChunk(SequenceId id, const Slot& slot, std::span<const TokenI
   plan.reports_layers |= slot.flow == KvFlow::kOutgoing;
 }
 
+DraftOrder::Item Scheduler::OrderDraft(Slot& slot, int rows, int drafted, int passes) {
+  const Sequence& sequence = slot.sequence;
+  if (rows < slot.pending()) return {.next_token = sequence.tokens()[slot.computed + rows]};
+  // No step checks a draft of the last token. But an outgoing sequence goes on elsewhere.
+  const int end = sequence.max_length() + (slot.flow == KvFlow::kOutgoing ? 1 : -1);
+  GrowForGuesses(slot, std::min(sequence.length() + drafted + passes, end - 1));
+  return {.samples = 1 + drafted, .end = std::min(end, Capacity(slot) + 1)};
+}
+
 // A draft token stands only if it is the model's own sample, so drafts never change a token. The KV
 // of the others lies past the sequence's end, where nothing reads it.
 void Scheduler::Verify(Slots::iterator it, std::span<const TokenId> draft,
-                       std::span<const Sample> samples) {
-  const int accepted =
-      std::ranges::mismatch(draft, samples, {}, {}, &Sample::token).in1 - draft.begin();
+                       std::span<const Sample> samples, std::span<const TokenId> guess) {
+  const int accepted = CountAccepted(draft, samples);
   if (!draft.empty())
     events_.emplace_back(Verified{it->first.id, static_cast<int>(draft.size()), accepted});
-  for (int i = 0; Accept(it, samples[i]) && i < accepted; ++i) {
+  for (int i = 0; i < accepted; ++i) {
+    if (!Accept(it, samples[i])) return;
     MarkComputed(it->second, it->second.computed + 1);
   }
+  Accept(it, samples[accepted], guess);
 }
 
 void Scheduler::MarkComputed(Slot& slot, int computed) {
@@ -296,11 +315,13 @@ void Scheduler::MarkComputed(Slot& slot, int computed) {
   slot.computed = computed;
 }
 
-bool Scheduler::Accept(Slots::iterator it, const Sample& sample) {
+bool Scheduler::Accept(Slots::iterator it, const Sample& sample, std::span<const TokenId> guess) {
   Sequence& sequence = it->second.sequence;
   const int position = sequence.length();
   const Finish finish = sequence.Append(sample.token);
-  events_.emplace_back(Produced{it->first.id, position, sample, finish});
+  events_.emplace_back(
+      Produced{it->first.id, position, sample, finish, {guess.begin(), guess.end()}});
+  if (drafter_ != nullptr && !guess.empty()) drafter_->Remember(it->first.id, position + 1, guess);
   if (finish != Finish::kNone) Abort(it->first.id);
   return finish == Finish::kNone;
 }

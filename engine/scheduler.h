@@ -17,6 +17,7 @@
 #include "engine/engine_options.h"
 #include "engine/events.h"
 #include "engine/sequence.h"
+#include "engine/speculative/draft_passes.h"
 #include "engine/speculative/drafter.h"
 
 namespace baton {
@@ -46,7 +47,8 @@ struct StepPlan {
 
   Batch batch;
   std::vector<Entry> entries;  // One for each of the batch's chunks.
-  int streams = 0;             // Chunks of one new token and its draft.
+  DraftOrder draft_order;
+  int streams = 0;  // Chunks of one new token and its draft.
   int draft_rows = 0;
   int max_rows = 0;
   bool reports_layers = false;
@@ -67,8 +69,8 @@ class Scheduler {
 
   // These three do nothing for a sequence that has ended.
   void Abort(SequenceId id);
-  // Gives a reservation its next token, sampled elsewhere.
-  void Append(SequenceId id, const Sample& sample);
+  // Gives a reservation its next token, sampled elsewhere, and any guess at those after it.
+  void Append(SequenceId id, const Sample& sample, std::span<const TokenId> draft = {});
   // Lets a reservation run. Its blocks hold the KV of the cached prefix, and of the first
   // `computed_tokens` tokens, which are fewer than all.
   void Activate(SequenceId id, int computed_tokens);
@@ -81,10 +83,11 @@ class Scheduler {
   // prompts from now on get a quarter of any step that has streams.
   void FavourStreams();
 
-  // The plan is empty if nothing can run. A depth above 0 needs a drafter.
-  StepPlan Plan(int draft_depth = 0);
+  // The plan is empty if nothing can run. A depth above 0 needs a drafter. The passes are those of
+  // a draft network after the step, whose guesses the next step checks.
+  StepPlan Plan(int draft_depth = 0, int draft_passes = 0);
   void LayerDone(const StepPlan& plan, int layer);
-  void Commit(const StepPlan& plan, std::span<const Sample> samples);
+  void Commit(const StepPlan& plan, std::span<const Sample> samples, const Drafts& guesses = {});
 
   std::vector<EngineEvent> TakeEvents() { return std::exchange(events_, {}); }
 
@@ -135,12 +138,14 @@ class Scheduler {
   void AddStreams(int draft_depth, StepPlan& plan);
   void AddPrompts(StepPlan& plan);
   std::vector<TokenId> Draft(SequenceId id, Slot& slot, int limit);
-  void AddChunk(SequenceId id, const Slot& slot, std::span<const TokenId> draft,
-                StepPlan& plan) const;
-  void Verify(Slots::iterator it, std::span<const TokenId> draft, std::span<const Sample> samples);
+  void GrowForGuesses(Slot& slot, int tokens);
+  void AddChunk(SequenceId id, Slot& slot, std::span<const TokenId> draft, StepPlan& plan);
+  DraftOrder::Item OrderDraft(Slot& slot, int rows, int drafted, int passes);
+  void Verify(Slots::iterator it, std::span<const TokenId> draft, std::span<const Sample> samples,
+              std::span<const TokenId> guess);
   void MarkComputed(Slot& slot, int computed);
   // False if the token ended the sequence.
-  bool Accept(Slots::iterator it, const Sample& sample);
+  bool Accept(Slots::iterator it, const Sample& sample, std::span<const TokenId> guess = {});
 
   const EngineOptions options_;
   const std::unique_ptr<Drafter> drafter_;

@@ -19,13 +19,10 @@ Finish Sequence::Append(TokenId token) {
 SampleRow Sequence::SampleAfter(std::span<const TokenId> draft, int row) const {
   const int position = length() + static_cast<int>(draft.size());
   SampleRow sample{.row = row, .position = position, .params = spec_.sampling};
-  if (!HasPenalty(/*on_output=*/true)) return sample;
+  if (!HasPenalty(spec_.sampling)) return sample;
   sample.seen.reserve(seen_.size() + draft.size());
   for (const auto& [token, count] : seen_) sample.seen.push_back({token, count});
-  for (const TokenId token : draft) {
-    const auto it = std::ranges::find(sample.seen, token, &SeenToken::token);
-    ++(it == sample.seen.end() ? sample.seen.emplace_back(token, 0) : *it).count;
-  }
+  for (const TokenId token : draft) CountSeen(token, sample.seen);
   return sample;
 }
 
@@ -38,14 +35,11 @@ std::span<const BlockHash> Sequence::Hashes(int num_tokens, int block_size) {
   return std::span(hashes_).first(count);
 }
 
-bool Sequence::HasPenalty(bool on_output) const {
-  const SamplingParams& params = spec_.sampling;
-  return params.repetition_penalty != 1 ||
-         (on_output && (params.presence_penalty != 0 || params.frequency_penalty != 0));
-}
-
 void Sequence::See(TokenId token, bool is_output) {
-  if (HasPenalty(is_output)) seen_[token] += is_output ? 1 : 0;
+  const SamplingParams& params = spec_.sampling;
+  if (is_output ? HasPenalty(params) : params.repetition_penalty != 1) {
+    seen_[token] += is_output ? 1 : 0;
+  }
 }
 
 }  // namespace baton

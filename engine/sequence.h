@@ -39,7 +39,6 @@ class Sequence {
   std::span<const BlockHash> Hashes(int num_tokens, int block_size);
 
  private:
-  bool HasPenalty(bool on_output) const;
   void See(TokenId token, bool is_output);
 
   SequenceSpec spec_;

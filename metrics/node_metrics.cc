@@ -103,6 +103,8 @@ DecodeSeries::DecodeSeries(MetricRegistry& registry)
                                  "Prompts computed here because their handoff failed.")),
       unreachable_prefill(registry.Gauge("baton_unreachable_prefill_nodes",
                                          "Prefill nodes that this node backs off from.")),
+      missing_draft_kv(registry.Counter("baton_speculative_missing_kv_total",
+                                        "Handoffs that lacked this node's draft network's KV.")),
       registry_(registry),
       drafts_(registry.Counter("baton_speculative_drafts_total", "Drafts that were checked.")),
       draft_tokens_(

@@ -63,6 +63,7 @@ struct DecodeSeries {
   prometheus::Histogram& decode_seconds;
   prometheus::Counter& fallbacks;
   prometheus::Gauge& unreachable_prefill;
+  prometheus::Counter& missing_draft_kv;
 
  private:
   MetricRegistry& registry_;

@@ -16,3 +16,18 @@ baton_library(
     visibility = ["//engine:__subpackages__"],
     deps = [":device_weights"],
 )
+
+baton_library(
+    name = "draft_network",
+    srcs = [
+        "draft_model.cc",
+        "eagle3_head.cc",
+        "mtp_head.cc",
+    ],
+    visibility = ["//engine:__subpackages__"],
+    deps = [
+        ":transformer",
+        "//checkpoint",
+        "//checkpoint:eagle3_config",
+    ],
+)

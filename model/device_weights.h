@@ -1,6 +1,8 @@
 // A checkpoint's tensors on the device, joined as the ops take them. The back end owns the memory.
 #pragma once
 
+#include <initializer_list>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -12,7 +14,7 @@ namespace baton {
 
 struct LayerWeights {
   Tensor attention_norm;  // [1, hidden]
-  Matrix qkv;             // [(heads + 2 kv_heads) * head_size, hidden]
+  Matrix qkv;             // [(heads + 2 kv_heads) * head_size, the layer's input width]
   RotaryParams rotary;
   Matrix attention_out;  // [hidden, heads * head_size]
   Tensor mlp_norm;       // [1, hidden]
@@ -27,7 +29,38 @@ struct DeviceWeights {
   Matrix head;        // [vocabulary, hidden]. The embedding itself, if they are tied.
 };
 
-absl::StatusOr<DeviceWeights> UploadWeights(const ModelConfig& config, const Weights& weights,
-                                            int max_positions, Backend& backend);
+// Reads tensors by their transformers names and uploads them. Its arguments must outlive it.
+class Uploader {
+ public:
+  struct Part {
+    std::string name;
+    int rows;
+  };
+
+  Uploader(const ModelConfig& config, const Weights& weights, Backend& backend)
+      : config_(config), weights_(weights), backend_(backend) {}
+
+  // The embedding is padded to `max_tokens` rows, so that it takes any token of a larger model.
+  absl::StatusOr<DeviceWeights> Model(int max_positions, int max_tokens);
+
+  // `prefix` ends with a dot.
+  absl::StatusOr<LayerWeights> Layer(const std::string& prefix, int kv_heads, int input_width,
+                                     Tensor angles);
+  // As in RotaryParams.
+  absl::StatusOr<Tensor> Angles(int positions);
+  // [1, hidden]
+  absl::StatusOr<Tensor> Norm(const std::string& name);
+  // [the parts' rows together + zero_rows, cols]
+  absl::StatusOr<Matrix> Stacked(std::initializer_list<Part> parts, int cols, int zero_rows = 0);
+
+ private:
+  absl::StatusOr<Matrix> Gated(const std::string& mlp);
+  // [1, the parts' lengths together]
+  absl::StatusOr<Tensor> Joined(std::initializer_list<Part> parts);
+
+  const ModelConfig& config_;
+  const Weights& weights_;
+  Backend& backend_;
+};
 
 }  // namespace baton

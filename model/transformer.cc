@@ -2,82 +2,114 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "base/status.h"
 
 namespace baton {
 
-absl::StatusOr<std::unique_ptr<Transformer>> Transformer::Load(const ModelConfig& config,
-                                                               const Weights& weights,
-                                                               const StepLimits& limits,
-                                                               Backend& backend) {
-  ASSIGN_OR_RETURN(DeviceWeights uploaded,
-                   UploadWeights(config, weights, limits.max_positions, backend));
-  ASSIGN_OR_RETURN(const Activations activations,
-                   NewActivations(config, uploaded, limits, backend));
-  return std::unique_ptr<Transformer>(
-      new Transformer(backend, config.rms_norm_eps, std::move(uploaded), activations));
+absl::StatusOr<std::unique_ptr<Transformer>> Transformer::Create(const ModelConfig& config,
+                                                                 DeviceWeights weights,
+                                                                 const StepLimits& limits,
+                                                                 Backend& backend) {
+  std::unique_ptr<Transformer> model(new Transformer(config, std::move(weights), limits, backend));
+  RETURN_IF_ERROR(model->AllocateLayers(config));
+  ASSIGN_OR_RETURN(model->activations_.logits,
+                   backend.NewTensor(limits.max_samples, config.vocab_size, DType::kF32));
+  return model;
 }
 
-Transformer::Transformer(Backend& backend, float norm_eps, DeviceWeights weights,
-                         Activations activations)
-    : backend_(backend),
-      norm_eps_(norm_eps),
-      weights_(std::move(weights)),
-      activations_(activations) {}
+absl::StatusOr<std::unique_ptr<Transformer>> Transformer::NewDrafter(
+    const ModelConfig& config, DeviceWeights weights, std::span<const TokenId> tokens) const {
+  std::unique_ptr<Transformer> drafter(
+      new Transformer(config, std::move(weights), limits_.For(Pass::kFirstDraft), backend_));
+  RETURN_IF_ERROR(drafter->AllocateLayers(config));
+  drafter->first_kv_layer_ = static_cast<int>(weights_.layers.size());
+  drafter->activations_.logits = activations_.logits;
+  if (tokens.empty()) return drafter;
 
-absl::StatusOr<Transformer::Activations> Transformer::NewActivations(const ModelConfig& config,
-                                                                     const DeviceWeights& weights,
-                                                                     const StepLimits& limits,
-                                                                     Backend& backend) {
-  const int rows = limits.max_rows;
-  const DType operand = backend.operand_type();
+  std::vector<float> columns(limits_.vocab_size, -1);
+  for (size_t j = 0; j < tokens.size(); ++j) columns.at(tokens[j]) = static_cast<float>(j);
+  ASSIGN_OR_RETURN(drafter->token_columns_, backend_.UploadFloats(columns, limits_.vocab_size));
+  ASSIGN_OR_RETURN(drafter->activations_.outputs,
+                   backend_.NewTensor(drafter->limits_.max_samples, drafter->weights_.head.outputs,
+                                      DType::kF32));
+  return drafter;
+}
+
+Transformer::Transformer(const ModelConfig& config, DeviceWeights weights, StepLimits limits,
+                         Backend& backend)
+    : backend_(backend),
+      norm_eps_(config.rms_norm_eps),
+      weights_(std::move(weights)),
+      limits_(std::move(limits)) {}
+
+absl::Status Transformer::AllocateLayers(const ModelConfig& config) {
+  const int rows = limits_.max_rows;
+  const DType operand = backend_.operand_type();
   int qkv_width = 0;
-  for (const LayerWeights& layer : weights.layers) {
+  for (const LayerWeights& layer : weights_.layers) {
     qkv_width = std::max(qkv_width, layer.qkv.outputs);
   }
-  Activations a;
-  ASSIGN_OR_RETURN(a.residual, backend.NewTensor(rows, config.hidden_size, DType::kF32));
-  ASSIGN_OR_RETURN(a.normed, backend.NewTensor(rows, config.hidden_size, operand));
-  ASSIGN_OR_RETURN(a.qkv, backend.NewTensor(rows, qkv_width, operand));
+  Activations& a = activations_;
+  ASSIGN_OR_RETURN(a.residual, backend_.NewTensor(rows, config.hidden_size, DType::kF32));
+  ASSIGN_OR_RETURN(a.normed, backend_.NewTensor(rows, config.hidden_size, operand));
+  ASSIGN_OR_RETURN(a.qkv, backend_.NewTensor(rows, qkv_width, operand));
   ASSIGN_OR_RETURN(a.attended,
-                   backend.NewTensor(rows, config.num_heads * config.head_size, operand));
-  ASSIGN_OR_RETURN(a.gated, backend.NewTensor(rows, config.intermediate_size, operand));
-  ASSIGN_OR_RETURN(a.sampled, backend.NewTensor(limits.max_samples, config.hidden_size, operand));
-  ASSIGN_OR_RETURN(a.logits, backend.NewTensor(limits.max_samples, config.vocab_size, DType::kF32));
-  return a;
+                   backend_.NewTensor(rows, config.num_heads * config.head_size, operand));
+  ASSIGN_OR_RETURN(a.gated, backend_.NewTensor(rows, config.intermediate_size, operand));
+  ASSIGN_OR_RETURN(a.sampled, backend_.NewTensor(limits_.max_samples, config.hidden_size, operand));
+  return absl::OkStatus();
 }
 
-void Transformer::Forward(StepShape shape) const {
-  const Tensor residual = activations_.residual.FirstRows(shape.rows);
-  backend_.Embed(weights_.embedding, residual);
-  for (int layer = 0; layer < weights_.layers.size(); ++layer) RunLayer(layer, shape.rows);
-  if (shape.samples == 0) return;
+void Transformer::Forward(StepShape shape, const Tap& tap) const {
+  backend_.Embed(weights_.embedding, residual(shape.rows));
+  for (int layer = 0; layer < weights_.layers.size(); ++layer) {
+    if (tap) tap(layer, residual(shape.rows));
+    RunLayer(layer, shape.rows);
+  }
+  SampleTokens(shape);
+}
 
-  const Tensor sampled = activations_.sampled.FirstRows(shape.samples);
-  const Tensor logits = activations_.logits.FirstRows(shape.samples);
-  backend_.RmsNormSampled(residual, weights_.final_norm, norm_eps_, sampled);
-  backend_.MatMul(sampled, weights_.head, logits);
-  backend_.SampleTokens(logits);
+void Transformer::Norm(Tensor weight, Tensor operand) const {
+  backend_.RmsNorm(residual(operand.rows), weight, norm_eps_, operand);
 }
 
 void Transformer::RunLayer(int layer, int rows) const {
+  Norm(weights_.layers[layer].attention_norm, normed(rows));
+  RunLayerOn(layer, normed(rows));
+}
+
+void Transformer::RunLayerOn(int layer, Tensor input) const {
   const LayerWeights& w = weights_.layers[layer];
-  const Tensor residual = activations_.residual.FirstRows(rows);
-  const Tensor normed = activations_.normed.FirstRows(rows);
+  const int rows = input.rows;
   const Tensor qkv = activations_.qkv.View(rows, w.qkv.outputs);
   const Tensor attended = activations_.attended.FirstRows(rows);
   const Tensor gated = activations_.gated.FirstRows(rows);
 
-  backend_.RmsNorm(residual, w.attention_norm, norm_eps_, normed);
-  backend_.MatMul(normed, w.qkv, qkv);
-  backend_.RotateAndStore(layer, w.rotary, qkv);
-  backend_.Attend(layer, qkv, attended);
-  backend_.MatMulAdd(attended, w.attention_out, residual);
+  backend_.MatMul(input, w.qkv, qkv);
+  backend_.RotateAndStore(first_kv_layer_ + layer, w.rotary, qkv);
+  backend_.Attend(first_kv_layer_ + layer, qkv, attended);
+  backend_.MatMulAdd(attended, w.attention_out, residual(rows));
 
-  backend_.RmsNorm(residual, w.mlp_norm, norm_eps_, normed);
-  backend_.GatedMatMul(normed, w.gate_up, gated);
-  backend_.MatMulAdd(gated, w.down, residual);
+  Norm(w.mlp_norm, normed(rows));
+  backend_.GatedMatMul(normed(rows), w.gate_up, gated);
+  backend_.MatMulAdd(gated, w.down, residual(rows));
+}
+
+void Transformer::SampleTokens(StepShape shape) const {
+  if (shape.samples == 0) return;
+  const Tensor hidden = sampled(shape.samples);
+  const Tensor logits = activations_.logits.FirstRows(shape.samples);
+  backend_.RmsNormSampled(residual(shape.rows), weights_.final_norm, norm_eps_, hidden);
+  if (token_columns_.data == nullptr) {
+    backend_.MatMul(hidden, weights_.head, logits);
+  } else {
+    const Tensor outputs = activations_.outputs.FirstRows(shape.samples);
+    backend_.MatMul(hidden, weights_.head, outputs);
+    backend_.PickColumns(outputs, token_columns_, logits);
+  }
+  backend_.SampleTokens(logits);
 }
 
 }  // namespace baton

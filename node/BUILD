@@ -103,7 +103,7 @@ baton_library(
         "//engine:scheduler",
         "//engine/speculative:config",
         "//engine/speculative:depth_control",
-        "//engine/speculative:ngram_drafter",
+        "//engine/speculative:network_drafter",
         "//metrics:node_metrics",
     ],
 )
@@ -130,6 +130,7 @@ baton_library(
         ":role",
         "//base:clock",
         "//engine:hash_model",
+        "//engine/speculative:network_drafter",
     ],
 )
 

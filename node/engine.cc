@@ -2,17 +2,9 @@
 
 #include <utility>
 
-#include "engine/speculative/ngram_drafter.h"
+#include "engine/speculative/network_drafter.h"
 
 namespace baton {
-namespace {
-
-std::unique_ptr<Drafter> NewDrafter(const SpeculativeConfig& config) {
-  if (config.num_speculative_tokens == 0) return nullptr;
-  return std::make_unique<NgramDrafter>(config.min_ngram_size, config.max_ngram_size);
-}
-
-}  // namespace
 
 Engine::Engine(const EngineOptions& options, const SpeculativeConfig& speculation,
                NodeMetrics& metrics, Launch launch, Handlers handlers)
@@ -20,7 +12,8 @@ Engine::Engine(const EngineOptions& options, const SpeculativeConfig& speculatio
       launch_(std::move(launch)),
       handlers_(std::move(handlers)),
       scheduler_(options, NewDrafter(speculation)),
-      depth_control_(speculation.num_speculative_tokens, speculation.adaptive) {
+      depth_control_(speculation.num_speculative_tokens, speculation.num_model_steps,
+                     speculation.adaptive) {
   UpdateGauges();
 }
 
@@ -45,27 +38,30 @@ void Engine::OnLayerDone(int layer, Instant now) {
   Settle(now);
 }
 
-void Engine::OnStepDone(std::span<const Sample> samples, Duration elapsed, Instant now) {
-  metrics_.step_seconds.Observe(ToSeconds(elapsed));
+void Engine::OnStepDone(std::span<const Sample> samples, Duration elapsed, Instant now,
+                        const Guesses& guesses) {
+  const double seconds = ToSeconds(elapsed + guesses.elapsed);
+  metrics_.step_seconds.Observe(seconds);
   metrics_.step_sequences.Observe(running_->entries.size());
   metrics_.computed_tokens.Increment(running_->batch.tokens.size());
   metrics_.sampled_tokens.Increment(samples.size());
   const int rows = static_cast<int>(running_->batch.tokens.size());
-  costs_.Observe(rows, ToSeconds(elapsed));
-  depth_control_.ObserveStep({.depth = depth_,
+  costs_.Observe(rows, seconds);
+  depth_control_.ObserveStep({.choice = choice_,
                               .streams = running_->streams,
                               .draft_rows = running_->draft_rows,
                               .prompt_rows = rows - running_->streams - running_->draft_rows,
-                              .seconds = ToSeconds(elapsed)});
-  scheduler_.Commit(*running_, samples);
+                              .model_seconds = ToSeconds(elapsed),
+                              .draft_seconds = ToSeconds(guesses.elapsed)});
+  scheduler_.Commit(*running_, samples, guesses.drafts);
   running_.reset();
   progress_owed_since_.reset();
   Settle(now);
 }
 
 void Engine::StartStep(Deadline now) {
-  depth_ = depth_control_.Choose(scheduler_.num_streams());
-  StepPlan plan = scheduler_.Plan(depth_);
+  choice_ = depth_control_.Choose(scheduler_.num_streams());
+  StepPlan plan = scheduler_.Plan(choice_.depth, choice_.passes);
   if (!plan.entries.empty()) {
     progress_owed_since_ = now;
     launch_(running_.emplace(std::move(plan)));

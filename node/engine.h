@@ -22,6 +22,11 @@ class Engine {
     // After the last event, when the next step is already running.
     std::function<void()> on_settled;
   };
+  // What the draft network made of a plan's DraftOrder.
+  struct Guesses {
+    Drafts drafts;
+    Duration elapsed;
+  };
   // Starts a step and returns. The plan stays as it is until OnStepDone().
   using Launch = std::function<void(const StepPlan&)>;
 
@@ -34,7 +39,8 @@ class Engine {
 
   // These two settle. Layers are wanted only of a plan that `reports_layers`.
   void OnLayerDone(int layer, Instant now);
-  void OnStepDone(std::span<const Sample> samples, Duration elapsed, Instant now);
+  void OnStepDone(std::span<const Sample> samples, Duration elapsed, Instant now,
+                  const Guesses& guesses = {});
 
   Scheduler& scheduler() { return scheduler_; }
   const StepCosts& costs() const { return costs_; }
@@ -52,7 +58,7 @@ class Engine {
   Scheduler scheduler_;
   DepthControl depth_control_;
   StepCosts costs_;
-  int depth_ = 0;  // Of the running step.
+  DepthControl::Choice choice_;  // Of the running step.
   std::optional<StepPlan> running_;
   std::optional<Deadline> progress_owed_since_;
 };

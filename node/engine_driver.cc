@@ -6,6 +6,16 @@
 #include "absl/log/log.h"
 
 namespace baton {
+namespace {
+
+// No request can cause an error, and after one nothing on the device can be trusted.
+template <typename T>
+T OrExit(absl::StatusOr<T> result) {
+  if (!result.ok()) LOG(QFATAL) << "the device failed: " << result.status().message();
+  return *std::move(result);
+}
+
+}  // namespace
 
 EngineDriver::EngineDriver(EventLoop& loop, ModelRunner& runner,
                            const SpeculativeConfig& speculation, NodeMetrics& metrics,
@@ -25,14 +35,15 @@ void EngineDriver::RunStep(const StepPlan& plan) {
       loop_.Post([this, layer] { engine_.OnLayerDone(layer, Instant::Now()); });
     };
   }
-  runner_.Launch(plan.batch, std::move(listener));
-  absl::StatusOr<std::vector<Sample>> samples = runner_.Wait();
-  // No request can cause this, and after it nothing on the device can be trusted.
-  if (!samples.ok()) LOG(QFATAL) << "the device failed: " << samples.status().message();
-  loop_.Post(
-      [this, samples = *std::move(samples), elapsed = std::chrono::steady_clock::now() - start] {
-        engine_.OnStepDone(samples, elapsed, Instant::Now());
-      });
+  runner_.Launch(plan.batch, listener);
+  std::vector<Sample> samples = OrExit(runner_.Wait());
+  const Deadline sampled = std::chrono::steady_clock::now();
+  Engine::Guesses guesses{OrExit(runner_.Draft(plan.batch, samples, plan.draft_order, listener)),
+                          std::chrono::steady_clock::now() - sampled};
+  loop_.Post([this, samples = std::move(samples), elapsed = sampled - start,
+              guesses = std::move(guesses)] {
+    engine_.OnStepDone(samples, elapsed, Instant::Now(), guesses);
+  });
 }
 
 }  // namespace baton

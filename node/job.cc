@@ -91,6 +91,12 @@ wire::Token ToWire(const Produced& produced) {
   return token;
 }
 
+std::span<const TokenId> ToDraft(const wire::PrefillReply& reply, int vocab_size) {
+  const std::span<const TokenId> draft(reply.draft().data(), reply.draft_size());
+  const auto known = [vocab_size](TokenId token) { return token >= 0 && token < vocab_size; };
+  return {draft.begin(), std::ranges::find_if_not(draft, known)};
+}
+
 absl::StatusOr<Sample> ToSample(const wire::Token& token, int position, int vocab_size) {
   RETURN_IF_ERROR(Require(token.position() == position, "the token's position"));
   RETURN_IF_ERROR(Require(token.id() >= 0 && token.id() < vocab_size, "the token's id"));

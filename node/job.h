@@ -20,6 +20,8 @@ Rank RankOf(const wire::Job& job, Deadline now);
 inline int JobLength(const wire::Job& job) { return job.prompt_size() + job.output_size(); }
 
 wire::Token ToWire(const Produced& produced);
+// The draft as far as its tokens are in the vocabulary. A bad guess is no reason to fail.
+std::span<const TokenId> ToDraft(const wire::PrefillReply& reply, int vocab_size);
 absl::StatusOr<Sample> ToSample(const wire::Token& token, int position, int vocab_size);
 
 }  // namespace baton

@@ -37,8 +37,9 @@ absl::StatusOr<std::optional<Gpu>> ChooseGpu(DeviceChoice choice) {
   return std::nullopt;
 }
 
-absl::StatusOr<LoadedModel> LoadModel(const NodeOptions& options, const std::optional<Gpu>& gpu,
-                                      size_t set_aside_bytes) {
+absl::StatusOr<LoadedModel> LoadModel(const NodeOptions& options,
+                                      const SpeculativeConfig& speculation,
+                                      const std::optional<Gpu>& gpu, size_t set_aside_bytes) {
   ASSIGN_OR_RETURN(const Checkpoint checkpoint, Checkpoint::Open(options.checkpoint));
   ModelRunner::Device device{.is_gpu = gpu.has_value(), .set_aside_bytes = set_aside_bytes};
   if (gpu) {
@@ -50,7 +51,8 @@ absl::StatusOr<LoadedModel> LoadModel(const NodeOptions& options, const std::opt
   LOG(INFO) << "loading " << checkpoint.config().architecture << " on " << (gpu ? gpu->name : "CPU")
             << " (" << device.backend->numerics() << ")";
   LoadedModel model{.config = checkpoint.config()};
-  ASSIGN_OR_RETURN(model.runner, ModelRunner::Load(checkpoint, options.engine, std::move(device)));
+  ASSIGN_OR_RETURN(model.runner,
+                   ModelRunner::Load(checkpoint, options.engine, std::move(device), speculation));
   model.fingerprint = MakeFingerprint(checkpoint, *model.runner);
   return model;
 }

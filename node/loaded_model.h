@@ -24,7 +24,8 @@ struct LoadedModel {
 };
 
 // On a GPU, `set_aside_bytes` are kept out of the pool.
-absl::StatusOr<LoadedModel> LoadModel(const NodeOptions& options, const std::optional<Gpu>& gpu,
-                                      size_t set_aside_bytes);
+absl::StatusOr<LoadedModel> LoadModel(const NodeOptions& options,
+                                      const SpeculativeConfig& speculation,
+                                      const std::optional<Gpu>& gpu, size_t set_aside_bytes);
 
 }  // namespace baton

@@ -61,7 +61,7 @@ absl::StatusOr<std::unique_ptr<Node>> Node::Open(NodeOptions options, wire::Role
       .ready = [&self] { return self.ready_.load(); },
       .metrics = [&self] { return self.registry_.Render(); }};
   ASSIGN_OR_RETURN(self.http_, HttpServer::Start(options.host, options.port, ProbeRoutes(probes)));
-  ASSIGN_OR_RETURN(self.model_, LoadModel(options, gpu, set_aside_bytes));
+  ASSIGN_OR_RETURN(self.model_, LoadModel(options, speculation, gpu, set_aside_bytes));
   self.engine_ = std::make_unique<EngineDriver>(
       self.loop_, *self.model_.runner, speculation, self.metrics_,
       Engine::Handlers{
@@ -83,7 +83,7 @@ void Node::MakeCore(wire::Role role) {
           .role = role,
           .fingerprint = model_.fingerprint,
           .vocab_size = model_.config.vocab_size,
-          .num_layers = model_.config.num_layers,
+          .num_layers = kv().layout().shape().num_layers(),
           .max_queued_requests = options_.max_queued_requests,
           .drain_timeout = options_.drain_timeout,
           .stall_timeout = options_.stall_timeout,

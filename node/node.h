@@ -80,6 +80,7 @@ class Node {
   EventLoop& loop() { return loop_; }
   RoleContext context() { return core_->context(); }
   NodeMetrics& metrics() { return metrics_; }
+  const std::string& drafter_name() const { return model_.runner->drafter_name(); }
   KvStore& kv() { return model_.runner->backend().kv(); }
   const wire::Fingerprint& fingerprint() const { return model_.fingerprint; }
 

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "engine/hash_model.h"
+#include "engine/speculative/network_drafter.h"
 #include "node/job.h"
 #include "node/role.h"
 
@@ -30,8 +31,11 @@ inline Instant At(int seconds) {
 template <typename R>
 struct RoleBench {
   static constexpr int kLayers = 2;
-  static constexpr EngineOptions kOptions{
-      .max_model_len = 64, .max_num_batched_tokens = 12, .block_size = 8, .num_kv_blocks = 8};
+  static constexpr EngineOptions kOptions{.max_model_len = 64,
+                                          .max_num_batched_tokens = 12,
+                                          .block_size = 8,
+                                          .num_kv_blocks = 8,
+                                          .max_draft_rows = 4};
 
   // Delivers the engine's events and collects the role's actions.
   void Settle(Instant now = At(0)) {
@@ -42,10 +46,10 @@ struct RoleBench {
 
   // False if nothing could run.
   bool Step(Instant now = At(0)) {
-    const StepPlan plan = scheduler.Plan();
+    const StepPlan plan = scheduler.Plan(draft_depth, guesses.empty() ? 0 : 1);
     Settle(now);
     for (int layer = 0; layer < kLayers; ++layer) scheduler.LayerDone(plan, layer);
-    scheduler.Commit(plan, model.Run(plan.batch));
+    scheduler.Commit(plan, model.Run(plan.batch), guesses);
     Settle(now);
     return !plan.entries.empty();
   }
@@ -70,7 +74,9 @@ struct RoleBench {
            metrics.transferring_requests.Value() == 0;
   }
 
-  Scheduler scheduler{kOptions};
+  int draft_depth = 0;
+  Drafts guesses;  // What a draft network says after each step.
+  Scheduler scheduler{kOptions, std::make_unique<NetworkDrafter>(nullptr)};
   HashModel model{kOptions};
   MetricRegistry registry;
   NodeMetrics metrics{registry};

@@ -56,11 +56,12 @@ void PrefillRole::Handle(const Admitted& event, Request& request, Instant now) {
   node_.metrics.queue_seconds.Observe(SecondsBetween(request.received, now));
   transfers_.emplace(event.id, event.blocks);
   node_.metrics.transferring_requests.Set(transfers_.size());
-  const std::vector<BlockId>& blocks = event.blocks->blocks();
-  actions_.emplace_back(BeginKv{event.id,
-                                request.link,
-                                request.peer_id,
-                                {blocks.begin() + request.first_block, blocks.end()}});
+  // The lease may have grown by a block for a draft.
+  const int block_size = node_.scheduler.options().block_size;
+  const auto first = event.blocks->blocks().begin();
+  const auto end = first + (request.length + block_size - 1) / block_size;
+  actions_.emplace_back(
+      BeginKv{event.id, request.link, request.peer_id, {first + request.first_block, end}});
   Handle(LayersComputed{event.id, event.cached_tokens, node_.num_layers}, request, now);
 }
 
@@ -75,6 +76,7 @@ void PrefillRole::Handle(const LayersComputed& event, Request& request, Instant 
 void PrefillRole::Handle(const Produced& event, Request& request, Instant now) {
   wire::PrefillReply reply;
   *reply.mutable_token() = ToWire(event);
+  reply.mutable_draft()->Assign(event.guess.begin(), event.guess.end());
   v1::PrefillMetrics& record = *reply.mutable_metrics();
   record.set_node(node_.node_name);
   record.set_receive_time(request.received.unix_seconds);

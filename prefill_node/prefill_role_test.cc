@@ -139,6 +139,24 @@ TEST(PrefillRoleTest, RefusesWhatItCannotCompute) {
   EXPECT_TRUE(bench.IsClean());
 }
 
+TEST(PrefillRoleTest, HandsOverTheFirstDraftAndNotTheBlockThatItTook) {
+  Bench bench;
+  bench.guesses = {{42}};
+  bench.role.OnRequest(1, Request(8), At(0));
+  bench.RunAll();
+  EXPECT_EQ(bench.scheduler.blocks().held, 2);
+  EXPECT_THAT(bench.All<PrefillRole::BeginKv>(), ElementsAre(FieldsAre(1, 77, 5, SizeIs(1))));
+  EXPECT_THAT(bench.All<PrefillRole::Reply>().at(0).message.draft(), ElementsAre(42));
+}
+
+TEST(PrefillRoleTest, ForcesANetworkToOneStep) {
+  ASSERT_OK_AND_ASSIGN(const SpeculativeConfig config, ResolveForPrefill(R"({"method": "mtp",
+      "num_speculative_tokens": 5, "num_model_steps": 3, "mtp_strategy": "with_ngram"})"));
+  EXPECT_EQ(config.num_speculative_tokens, 1);
+  EXPECT_EQ(config.num_model_steps, 1);
+  EXPECT_FALSE(config.adaptive);
+}
+
 TEST(PrefillRoleTest, ChecksALookupConfigAndDraftsNothing) {
   ASSERT_OK_AND_ASSIGN(const SpeculativeConfig config,
                        ResolveForPrefill(R"({"method": "ngram", "num_speculative_tokens": 5})"));

@@ -73,7 +73,8 @@ absl::StatusOr<std::unique_ptr<PrefillServer>> PrefillServer::Start(const NodeOp
   ASSIGN_OR_RETURN(auto node, Node::Open(options, wire::ROLE_PREFILL, speculation, gpu,
                                          LinkDeviceBytes(transport)));
   LinkOptions link{transport, node->fingerprint(), gpu ? gpu->uuid : "",
-                   std::bind_front(&NodeMetrics::CountTransfer, &node->metrics())};
+                   std::bind_front(&NodeMetrics::CountTransfer, &node->metrics()),
+                   node->drafter_name()};
   auto driver = std::make_unique<Driver>(std::move(node), std::move(link));
   RETURN_IF_ERROR(driver->Serve());
   return driver;

@@ -7,8 +7,8 @@
 
 namespace baton {
 
-// What --speculative-config means to a prefill node. It never decodes, and lookup leaves nothing to
-// hand over, so it checks the config and drafts nothing.
+// What --speculative-config means to a prefill node. It never decodes: a draft network runs once,
+// over the prompt, and lookup leaves nothing to hand over.
 absl::StatusOr<SpeculativeConfig> ResolveForPrefill(std::string_view json);
 
 }  // namespace baton

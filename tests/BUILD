@@ -60,6 +60,30 @@ baton_test(
     ],
 )
 
+DRAFTING_DEPS = [
+    "//backend/cpu:cpu_backend",
+    "//base/files:temp_folder",
+    "//engine:model_runner",
+    "//engine:scheduler",
+    "//engine/speculative:network_drafter",
+    "//tests/fixtures",
+]
+
+baton_test(
+    name = "drafting_test",
+    size = "medium",
+    deps = DRAFTING_DEPS + ["//backend/cuda:cuda_backend"],
+)
+
+# Thousands of requests would take minutes on the emulator.
+baton_test(
+    name = "emulated_drafting_test",
+    size = "medium",
+    srcs = ["drafting_test.cc"],
+    args = ["--gtest_filter=*/cuda-*Frequencies*"],
+    deps = DRAFTING_DEPS + ["//backend/cuda/emulator:emulated_backend"],
+)
+
 baton_process_test(
     name = "same_tokens_test",
     deps = [
@@ -91,6 +115,17 @@ baton_process_test(
     name = "speculation_test",
     deps = [
         ":client",
+        "//base/files:json_file",
+        "//base/files:temp_folder",
+        "//tests/fixtures",
+    ],
+)
+
+baton_process_test(
+    name = "acceptance_test",
+    deps = [
+        ":client",
+        "//base/files:json_file",
         "//tests/fixtures",
     ],
 )

@@ -86,7 +86,7 @@ void Attention::RotateAndStoreRow(int layer, const RotaryParams& params, Tensor 
   const Chunk& chunk = *row_chunks_[row];
   const int position = chunk.first_position + row - chunk.first_row;
   const int size = limits_.kv.head_size;
-  const int kv_heads = limits_.kv.kv_heads[layer];
+  const int kv_heads = kv_.layout().shape().kv_heads[layer];
   const float* angles = FloatsAt(params.angles, position);
   const auto transform = [&](int head, Tensor norm, bool rotate, void* to, DType dtype) {
     kernels_.transform_head(At(qkv, row, head * size),
@@ -107,7 +107,7 @@ void Attention::RotateAndStoreRow(int layer, const RotaryParams& params, Tensor 
 }
 
 void Attention::Attend(int layer, Tensor qkv, Tensor out) {
-  const int kv_heads = limits_.kv.kv_heads[layer];
+  const int kv_heads = kv_.layout().shape().kv_heads[layer];
   if (std::exchange(planned_kv_heads_, kv_heads) != kv_heads) PlanBlocks(kv_heads);
   if (blocks_.empty()) return;
   const bool few_blocks = pool_.size() > 1 && blocks_.size() < kMinBlocksPerThread * pool_.size();

@@ -17,7 +17,8 @@ namespace baton::cpu {
 
 class Attention {
  public:
-  // The references must outlive this.
+  // `limits` are those of one pass, and layers count from the start of the pool. The references
+  // must outlive this.
   Attention(const StepLimits& limits, const Kernels& kernels, KvPool& kv, ThreadPool& pool);
   ~Attention();
 

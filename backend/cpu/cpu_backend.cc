@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
-#include <optional>
+#include <limits>
+#include <map>
 #include <utility>
 
 #include "absl/log/check.h"
@@ -23,6 +24,23 @@ namespace {
 
 // Raise this with any change that can alter a bit of any result.
 constexpr int kKernelRevision = 1;
+
+// `from` is one row, and `to` is at least as wide.
+void Convert(Tensor from, Tensor to) {
+  if (from.dtype == to.dtype) {
+    std::memcpy(to.data, from.data, from.cols * SizeOf(from.dtype));
+  } else if (to.dtype == DType::kF32) {
+    std::ranges::transform(std::span(static_cast<const Bf16*>(from.data), from.cols),
+                           FloatsAt(to, 0), ToFloat);
+  } else {
+    std::ranges::transform(std::span(FloatsAt(from, 0), from.cols), static_cast<Bf16*>(to.data),
+                           ToBf16);
+  }
+}
+
+Tensor RowOf(Tensor tensor, int row, int first_col = 0) {
+  return {At(tensor, row, first_col), tensor.dtype, 1, tensor.cols - first_col};
+}
 
 // Launch() does the whole step, and each op has finished when it returns.
 class CpuBackend final : public Backend {
@@ -66,7 +84,9 @@ class CpuBackend final : public Backend {
 
   absl::Status Start(int num_blocks, ForwardPass forward) override {
     ASSIGN_OR_RETURN(kv_, KvPool::Create(KvLayout(limits_.kv, num_blocks)));
-    attention_.emplace(limits_, kernels_, *kv_, pool_);
+    for (const Pass pass : limits_.Passes()) {
+      attention_.try_emplace(pass, limits_.For(pass), kernels_, *kv_, pool_);
+    }
     forward_ = std::move(forward);
     return absl::OkStatus();
   }
@@ -75,33 +95,32 @@ class CpuBackend final : public Backend {
 
   void Launch(const Batch& batch, LayerListener listener) override {
     const StepShape shape{static_cast<int>(batch.tokens.size()),
-                          static_cast<int>(batch.samples.size())};
+                          static_cast<int>(batch.samples.size()), batch.pass};
     CHECK(shape.rows <= limits_.max_rows && shape.samples <= limits_.max_samples);
     batch_ = &batch;
     listener_ = std::move(listener);
-    samples_.assign(shape.samples, {});
-    attention_->Plan(batch);
+    CHECK(batch.pass != Pass::kNextDraft || shape.rows <= std::ssize(pass_samples_));
+    attention().Plan(batch);
     forward_(shape);
+    pass_samples_.resize(shape.samples);
+    samples_.insert(samples_.end(), pass_samples_.begin(), pass_samples_.end());
     listener_ = nullptr;
   }
 
   absl::StatusOr<std::vector<Sample>> Wait() override { return std::exchange(samples_, {}); }
 
   absl::StatusOr<std::vector<float>> Download(Tensor tensor) override {
-    const size_t count = static_cast<size_t>(tensor.rows) * tensor.cols;
-    std::vector<float> values(count);
-    if (tensor.dtype == DType::kF32) {
-      std::copy_n(FloatsAt(tensor, 0), count, values.begin());
-    } else {
-      std::ranges::transform(std::span(static_cast<const Bf16*>(tensor.data), count),
-                             values.begin(), ToFloat);
-    }
+    std::vector<float> values(static_cast<size_t>(tensor.rows) * tensor.cols);
+    const Tensor to{values.data(), DType::kF32, tensor.rows, tensor.cols};
+    for (int row = 0; row < tensor.rows; ++row) Convert(RowOf(tensor, row), RowOf(to, row));
     return values;
   }
 
   void Embed(const Matrix& table, Tensor residual) override {
     pool_.ForEachRow(residual.rows, [&](int row) {
-      UnpackRow(table, batch_->tokens[row], FloatsAt(residual, row));
+      const bool follows = batch_->pass == Pass::kNextDraft;
+      UnpackRow(table, follows ? pass_samples_[row].token : batch_->tokens[row],
+                FloatsAt(residual, row));
     });
   }
 
@@ -132,33 +151,59 @@ class CpuBackend final : public Backend {
   }
 
   void RotateAndStore(int layer, const RotaryParams& params, Tensor qkv) override {
-    attention_->RotateAndStore(layer, params, qkv);
+    attention().RotateAndStore(layer, params, qkv);
     if (listener_) listener_(layer);
   }
 
-  void Attend(int layer, Tensor qkv, Tensor out) override { attention_->Attend(layer, qkv, out); }
+  void Attend(int layer, Tensor qkv, Tensor out) override { attention().Attend(layer, qkv, out); }
 
   void SampleTokens(Tensor logits) override {
-    CHECK(logits.cols == limits_.vocab_size && logits.rows == std::ssize(samples_));
+    CHECK(logits.cols == limits_.vocab_size && logits.rows == std::ssize(batch_->samples));
+    pass_samples_.resize(logits.rows);
     pool_.Run(logits.rows, [&](int row, int thread) {
-      samples_[row] = samplers_[thread].Run(batch_->samples[row], FloatsAt(logits, row));
+      pass_samples_[row] = samplers_[thread].Run(batch_->samples[row], FloatsAt(logits, row));
+    });
+  }
+
+  void CopyRows(Tensor from, Tensor to, int first_col) override {
+    pool_.ForEachRow(to.rows,
+                     [&](int row) { Convert(RowOf(from, row), RowOf(to, row, first_col)); });
+  }
+
+  void CopySampledRows(Tensor from, Tensor to) override {
+    pool_.ForEachRow(to.rows, [&](int sample) {
+      Convert(RowOf(from, batch_->samples[sample].row), RowOf(to, sample));
+    });
+  }
+
+  void PickColumns(Tensor from, Tensor columns, Tensor to) override {
+    pool_.ForEachRow(to.rows, [&](int row) {
+      const float* values = FloatsAt(from, row);
+      std::ranges::transform(std::span(FloatsAt(columns, 0), to.cols), FloatsAt(to, row),
+                             [values](float col) {
+                               return col < 0 ? -std::numeric_limits<float>::infinity()
+                                              : values[static_cast<int>(col)];
+                             });
     });
   }
 
  private:
+  Attention& attention() { return attention_.at(batch_->pass); }
+
   const Kernels& kernels_;
   ThreadPool pool_;
   Arena arena_;
   StepLimits limits_;
   std::vector<Sampler> samplers_;  // [threads]
   std::unique_ptr<KvPool> kv_;
-  std::optional<Attention> attention_;
+  std::map<Pass, Attention> attention_;
   ForwardPass forward_;
 
   // The current step.
   const Batch* batch_ = nullptr;
   LayerListener listener_;
-  std::vector<Sample> samples_;
+  std::vector<Sample> pass_samples_;  // Of the last pass that sampled.
+  std::vector<Sample> samples_;       // Since the last Wait().
 };
 
 }  // namespace

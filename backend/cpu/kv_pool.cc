@@ -72,36 +72,36 @@ absl::Status KvPool::CopyFrom(const PeerPool& peer, const std::vector<BlockId>& 
 Pair* KvPool::Keys(const KvHead& head, int position) const {
   const BlockId block = head.blocks[position / layout_.shape().block_size];
   return reinterpret_cast<Pair*>(pages_.get() + layout_.Offset(head.layer, block)) +
-         head.head * 2 * ValuesOffset();
+         head.head * 2 * ValuesOffset(head);
 }
 
 void KvPool::Store(const KvHead& head, int position, const Bf16* key, const Bf16* value) {
   const int block_size = layout_.shape().block_size;
-  const int head_size = layout_.shape().head_size;
+  const int head_size = HeadSize(head);
   const int slot = position % block_size;
   Pair* keys = Keys(head, position);
   for (int i = 0; i < head_size / 2; ++i)
     keys[i * block_size + slot] = {key[2 * i], key[2 * i + 1]};
-  Pair* values = keys + ValuesOffset() + slot / 2 * head_size;
+  Pair* values = keys + ValuesOffset(head) + slot / 2 * head_size;
   const auto half = slot % 2 == 0 ? &Pair::even : &Pair::odd;
   for (int i = 0; i < head_size; ++i) values[i].*half = value[i];
 }
 
 const void* KvPool::Share(const KvHead& head, int position) const {
-  return Keys(head, position) + position % layout_.shape().block_size * layout_.shape().head_size;
+  return Keys(head, position) + position % layout_.shape().block_size * HeadSize(head);
 }
 
 void KvPool::Load(const KvHead& head, int first, int count, const Kernels& kernels,
                   KvTile& tile) const {
   const int block_size = layout_.shape().block_size;
-  const int head_size = layout_.shape().head_size;
+  const int head_size = HeadSize(head);
   const int run = std::min(block_size, kStripCols);
   for (int key = 0; key < count; key += run) {
     const int slot = (first + key) % block_size;
     const Pair* keys = Keys(head, first + key);
     kernels.fill_strip(keys + slot, block_size, head_size / 2, run,
                        &tile.keys[key / kStripCols][0][key % kStripCols]);
-    const Pair* values = keys + ValuesOffset() + slot / 2 * head_size;
+    const Pair* values = keys + ValuesOffset(head) + slot / 2 * head_size;
     for (int col = 0; col < head_size; col += kStripCols) {
       kernels.fill_strip(values + col, head_size, run / 2, kStripCols,
                          tile.values[col / kStripCols][key / 2]);

@@ -59,7 +59,10 @@ class KvPool final : public KvStore {
 
   // The keys of the block that holds `position`, and the distance from there to its values.
   Pair* Keys(const KvHead& head, int position) const;
-  int ValuesOffset() const { return layout_.shape().block_size * layout_.shape().head_size / 2; }
+  int ValuesOffset(const KvHead& head) const {
+    return layout_.shape().block_size * HeadSize(head) / 2;
+  }
+  int HeadSize(const KvHead& head) const { return layout_.shape().HeadSize(head.layer); }
 
   // Calls copy(address in the pool, offset in staging, bytes) for each layer of each block.
   template <typename Copy>

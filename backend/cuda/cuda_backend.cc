@@ -100,7 +100,8 @@ class CudaBackend final : public Backend {
   }
 
   void Embed(const Matrix& table, Tensor residual) override {
-    Enqueue(LaunchEmbed, {rows(), Halves(table), Floats(residual), residual.rows, residual.cols});
+    Enqueue(LaunchEmbed, {rows(), pass_ == Pass::kNextDraft ? results_ : nullptr, Halves(table),
+                          Floats(residual), residual.rows, residual.cols});
   }
 
   void RmsNorm(Tensor residual, Tensor weight, float eps, Tensor operand) override {
@@ -134,13 +135,25 @@ class CudaBackend final : public Backend {
             {samples(), lists(), Floats(logits), results_, logits.rows, logits.cols});
   }
 
+  void CopyRows(Tensor from, Tensor to, int first_col) override {
+    Enqueue(LaunchCopyRows, {from, nullptr, to, first_col});
+  }
+
+  void CopySampledRows(Tensor from, Tensor to) override {
+    Enqueue(LaunchCopyRows, {from, samples(), to, 0});
+  }
+
+  void PickColumns(Tensor from, Tensor columns, Tensor to) override {
+    Enqueue(LaunchPickColumns, {from, Floats(columns), to});
+  }
+
  private:
   // What the forward pass is being called for.
-  enum class Pass : uint8_t { kListProducts, kRecordGraph, kRunStep };
+  enum class Mode : uint8_t { kListProducts, kRecordGraph, kRunStep };
 
   template <typename Args>
   void Enqueue(void (*launch)(const Args&, StreamRef), const Args& args) {
-    if (pass_ != Pass::kListProducts) launch(args, stream_.get());
+    if (mode_ != Mode::kListProducts) launch(args, stream_.get());
   }
 
   void Normalize(Tensor in, const SampleInfo* samples, Tensor weight, float eps, Tensor out) {
@@ -152,6 +165,7 @@ class CudaBackend final : public Backend {
   absl::Status TuneProducts();
   absl::Status RecordGraphs();
   void EnqueueStep(const Batch& batch);
+  const StepLimits& pass_limits() const { return pass_limits_.at(pass_); }
 
   template <typename T>
   T* InStep(size_t offset) const {
@@ -170,12 +184,14 @@ class CudaBackend final : public Backend {
 
   // Set by ReserveScratch().
   StepLimits limits_;
+  std::map<Pass, StepLimits> pass_limits_;
   std::unique_ptr<Blas> blas_;
   std::optional<Products> products_;
   Tensor gate_up_;
   Tensor partials_;
   std::byte* step_ = nullptr;
-  Buffer host_step_ = NoBuffer();
+  Buffer host_steps_ = NoBuffer();  // The passes that share a Wait(), one after another.
+  size_t host_steps_bytes_ = 0;
   Sample* results_ = nullptr;
   Buffer host_results_ = NoBuffer();
   std::vector<Event> layer_events_;
@@ -183,15 +199,21 @@ class CudaBackend final : public Backend {
   // Set by Start().
   ForwardPass forward_;
   std::unique_ptr<Pool> pool_;
-  std::map<int, Graph> graphs_;  // By rows.
+  std::map<std::pair<Pass, int>, Graph> graphs_;  // By rows.
 
   // The pass or step in progress.
-  Pass pass_ = Pass::kListProducts;
+  Mode mode_ = Mode::kListProducts;
+  Pass pass_ = Pass::kModel;
   StepLayout layout_;
   PackedStep packed_;
-  size_t num_samples_ = 0;
+  size_t pass_samples_ = 0;
   LayerListener listener_;
-  std::vector<int> stored_layers_;  // Those that `listener_` has yet to hear of.
+
+  // Since the last Wait().
+  int num_passes_ = 0;
+  size_t staged_bytes_ = 0;
+  size_t num_samples_ = 0;
+  std::vector<std::pair<LayerListener, int>> unheard_layers_;
   absl::Status error_;
 };
 
@@ -201,15 +223,25 @@ absl::Status CudaBackend::ReserveScratch(const StepLimits& limits) {
   ASSIGN_OR_RETURN(blas_, Blas::Create(workspace));
   products_.emplace(*blas_, stream_.get());
   ASSIGN_OR_RETURN(gate_up_, NewTensor(limits.max_rows, gate_up_.cols, DType::kBf16));
+  int partial_floats = 0;
+  size_t step_bytes = 0;
+  for (const Pass pass : limits.Passes()) {
+    const StepLimits& own = pass_limits_[pass] = limits.For(pass);
+    partial_floats = std::max(partial_floats, own.num_heads * PartialFloats(own.kv.head_size));
+    step_bytes = std::max(step_bytes, MaxStepBytes(own));
+    // Draft passes are nearly always far below their limit, so all of them fit in twice that.
+    host_steps_bytes_ =
+        std::max(host_steps_bytes_, MaxStepBytes(own) * (pass == Pass::kModel ? 1 : 2));
+  }
   ASSIGN_OR_RETURN(partials_,
-                   NewTensor(MaxPartials(limits, limits.max_rows),
-                             limits.num_heads * PartialFloats(limits.kv.head_size), DType::kF32));
-  ASSIGN_OR_RETURN(step_, arena_.NewZeros(MaxStepBytes(limits)));
-  ASSIGN_OR_RETURN(host_step_, Allocate(MaxStepBytes(limits), Memory::kHost));
-  const size_t result_bytes = limits.max_samples * sizeof(Sample);
-  ASSIGN_OR_RETURN(std::byte* const results, arena_.NewZeros(result_bytes));
+                   NewTensor(MaxPartials(limits, limits.max_rows), partial_floats, DType::kF32));
+  ASSIGN_OR_RETURN(step_, arena_.NewZeros(step_bytes));
+  ASSIGN_OR_RETURN(host_steps_, Allocate(host_steps_bytes_, Memory::kHost));
+  ASSIGN_OR_RETURN(std::byte* const results, arena_.NewZeros(limits.max_samples * sizeof(Sample)));
   results_ = reinterpret_cast<Sample*>(results);
-  ASSIGN_OR_RETURN(host_results_, Allocate(result_bytes, Memory::kHost));
+  const int host_samples =
+      std::max(limits.max_samples, limits.max_draft_passes * limits.max_chunks);
+  ASSIGN_OR_RETURN(host_results_, Allocate(host_samples * sizeof(Sample), Memory::kHost));
   layer_events_.resize(limits.kv.num_layers());
   for (Event& event : layer_events_) {
     ASSIGN_OR_RETURN(event, NewEvent());
@@ -229,70 +261,94 @@ absl::Status CudaBackend::Start(int num_blocks, ForwardPass forward) {
   RETURN_IF_ERROR(TuneProducts());
   ASSIGN_OR_RETURN(pool_, Pool::Create(KvLayout(limits_.kv, num_blocks)));
   RETURN_IF_ERROR(RecordGraphs());
-  pass_ = Pass::kRunStep;
+  mode_ = Mode::kRunStep;
   return absl::OkStatus();
 }
 
 absl::Status CudaBackend::TuneProducts() {
-  pass_ = Pass::kListProducts;
-  for (const int rows : Buckets(limits_.max_rows)) forward_({rows, 0});
-  for (const int samples : Buckets(limits_.max_samples)) forward_({limits_.max_rows, samples});
+  mode_ = Mode::kListProducts;
+  for (const auto& [pass, limits] : pass_limits_) {
+    for (const int rows : Buckets(limits.max_rows)) forward_({rows, 0, pass});
+    for (const int samples : Buckets(limits.max_samples))
+      forward_({limits.max_rows, samples, pass});
+  }
   return products_->Tune();
 }
 
 absl::Status CudaBackend::RecordGraphs() {
-  pass_ = Pass::kRecordGraph;
-  for (const StepShape shape : GraphShapes(limits_)) {
-    layout_ = StepLayout(limits_, shape);
-    ASSIGN_OR_RETURN(graphs_[shape.rows], Capture(stream_.get(), [&] { forward_(shape); }));
+  mode_ = Mode::kRecordGraph;
+  for (const Pass pass : limits_.Passes()) {
+    pass_ = pass;
+    for (const StepShape shape : GraphShapes(pass_limits())) {
+      layout_ = StepLayout(pass_limits(), shape);
+      Graph& graph = graphs_[{pass, shape.rows}];
+      ASSIGN_OR_RETURN(
+          graph, Capture(stream_.get(), [&] { forward_({shape.rows, shape.samples, pass}); }));
+    }
   }
   return std::exchange(error_, absl::OkStatus());
 }
 
 void CudaBackend::Launch(const Batch& batch, LayerListener listener) {
+  CHECK_LE(++num_passes_, batch.pass == Pass::kModel ? 1 : limits_.max_draft_passes);
+  if (!error_.ok()) return;
+  CHECK(batch.pass != Pass::kNextDraft || batch.tokens.size() <= pass_samples_);
+  pass_ = batch.pass;
   listener_ = std::move(listener);
-  num_samples_ = batch.samples.size();
-  error_ = CheckBatch(batch, limits_, pool_->layout().num_blocks());
+  pass_samples_ = batch.samples.size();
+  error_ = CheckBatch(batch, pass_limits(), pool_->layout().num_blocks());
   if (!error_.ok()) return;
   EnqueueStep(batch);
-  if (num_samples_ > 0) {
-    Copy(host_results_.get(), results_, num_samples_ * sizeof(Sample), stream_.get());
+  if (pass_samples_ > 0) {
+    Copy(host_results_.get() + num_samples_ * sizeof(Sample), results_,
+         pass_samples_ * sizeof(Sample), stream_.get());
+    num_samples_ += pass_samples_;
   }
   error_.Update(TakeError());  // Now, because Wait() may come from another thread.
 }
 
 void CudaBackend::EnqueueStep(const Batch& batch) {
-  const StepShape padded{Bucket(static_cast<int>(batch.tokens.size()), limits_.max_rows),
-                         Bucket(static_cast<int>(batch.samples.size()), limits_.max_samples)};
+  const StepLimits& limits = pass_limits();
+  const StepShape padded{Bucket(static_cast<int>(batch.tokens.size()), limits.max_rows),
+                         Bucket(static_cast<int>(batch.samples.size()), limits.max_samples), pass_};
   // A graph holds no events for a listener.
-  const std::optional<StepShape> graph = listener_ ? std::nullopt : GraphShapeFor(padded, limits_);
-  layout_ = StepLayout(limits_, graph.value_or(padded));
-  packed_ = PackStep(batch, limits_, layout_, resident_blocks(), host_step_.get());
-  Copy(step_, host_step_.get(), packed_.bytes, stream_.get());
+  const std::optional<StepShape> graph = listener_ ? std::nullopt : GraphShapeFor(padded, limits);
+  layout_ = StepLayout(limits, graph.value_or(padded));
+  if (staged_bytes_ + MaxStepBytes(limits) > host_steps_bytes_) {
+    error_.Update(Synchronize(stream_.get()));
+    staged_bytes_ = 0;
+  }
+  std::byte* const staged = host_steps_.get() + staged_bytes_;
+  packed_ = PackStep(batch, limits, layout_, resident_blocks(), staged);
+  staged_bytes_ += (packed_.bytes + 15) / 16 * 16;
+  Copy(step_, staged, packed_.bytes, stream_.get());
   if (graph) {
-    Replay(graphs_.at(graph->rows), stream_.get());
+    Replay(graphs_.at({pass_, graph->rows}), stream_.get());
   } else {
     forward_(padded);
   }
 }
 
 absl::StatusOr<std::vector<Sample>> CudaBackend::Wait() {
-  for (const int layer : std::exchange(stored_layers_, {})) {
+  for (const auto& [listener, layer] : std::exchange(unheard_layers_, {})) {
     error_.Update(Synchronize(layer_events_[layer]));
-    if (error_.ok()) listener_(layer);
+    if (error_.ok()) listener(layer);
   }
   listener_ = nullptr;
   error_.Update(Synchronize(stream_.get()));
+  num_passes_ = 0;
+  staged_bytes_ = 0;
+  const size_t count = std::exchange(num_samples_, 0);
   RETURN_IF_ERROR(std::exchange(error_, absl::OkStatus()));
   const auto* results = reinterpret_cast<const Sample*>(host_results_.get());
-  return std::vector<Sample>(results, results + num_samples_);
+  return std::vector<Sample>(results, results + count);
 }
 
 void CudaBackend::Multiply(Tensor operand, const Matrix& weights, Tensor out, Epilogue epilogue) {
   CHECK(operand.cols == weights.inputs && out.cols == weights.outputs);
   const MatMulArgs args{Halves(operand), Halves(weights), out.data, operand.rows,
                         weights.outputs, weights.inputs,  epilogue};
-  if (pass_ == Pass::kListProducts) {
+  if (mode_ == Mode::kListProducts) {
     products_->Expect(args);
   } else {
     error_.Update(products_->Launch(args));
@@ -300,7 +356,7 @@ void CudaBackend::Multiply(Tensor operand, const Matrix& weights, Tensor out, Ep
 }
 
 void CudaBackend::RotateAndStore(int layer, const RotaryParams& params, Tensor qkv) {
-  if (pass_ == Pass::kListProducts) return;
+  if (mode_ == Mode::kListProducts) return;
   LaunchRotate({.rows = rows(),
                 .qkv = Halves(qkv),
                 .bias = Floats(params.bias),
@@ -309,17 +365,17 @@ void CudaBackend::RotateAndStore(int layer, const RotaryParams& params, Tensor q
                 .angles = Floats(params.angles),
                 .kv = pool_->Layer(layer),
                 .num_rows = qkv.rows,
-                .heads = limits_.num_heads,
+                .heads = pass_limits().num_heads,
                 .norm_eps = params.norm_eps},
                stream_.get());
   if (listener_) {
     Record(layer_events_[layer], stream_.get());
-    stored_layers_.push_back(layer);
+    unheard_layers_.emplace_back(listener_, layer);
   }
 }
 
 void CudaBackend::Attend(int layer, Tensor qkv, Tensor out) {
-  if (pass_ == Pass::kListProducts) return;
+  if (mode_ == Mode::kListProducts) return;
   const KvLayer kv = pool_->Layer(layer);
   const StepLayout::Tiles& tiles = layout_.tiles.at(kv.kv_heads);
   const AttentionArgs args{
@@ -332,11 +388,11 @@ void CudaBackend::Attend(int layer, Tensor qkv, Tensor out) {
       .kv = kv,
       .num_rows = qkv.rows,
       .num_tiles = tiles.capacity,
-      .heads = limits_.num_heads,
+      .heads = pass_limits().num_heads,
       .partition_size = limits_.partition_size,
       .scale = static_cast<float>(std::numbers::log2e / std::sqrt(kv.head_size))};
   // A graph must serve any step of its shape, so its thread blocks loop over the tiles.
-  const bool for_graph = pass_ == Pass::kRecordGraph;
+  const bool for_graph = mode_ == Mode::kRecordGraph;
   const int blocks =
       for_graph ? resident_blocks() : packed_.num_tiles.at(kv.kv_heads) * kv.kv_heads;
   LaunchAttention(args, blocks, stream_.get());

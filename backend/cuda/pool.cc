@@ -24,7 +24,7 @@ Pool::Pool(KvLayout layout, Buffer data, Stream stream)
 KvLayer Pool::Layer(int layer) const {
   const KvShape& shape = layout_.shape();
   return {reinterpret_cast<uint16_t*>(data_.get() + layout_.Offset(layer, 0)),
-          shape.kv_heads[layer], shape.block_size, shape.head_size};
+          shape.kv_heads[layer], shape.block_size, shape.HeadSize(layer)};
 }
 
 absl::StatusOr<Staging> Pool::NewStaging(size_t bytes, Memory memory) {

@@ -40,6 +40,7 @@ baton_library(
     srcs = [
         "attention_test.cc",
         "dense_test.cc",
+        "draft_test.cc",
         "sampler_test.cc",
     ],
     deps = [

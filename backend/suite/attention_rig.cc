@@ -29,7 +29,8 @@ void Widen(Rows& rows, const Rows& more) {
 AttentionRig::AttentionRig(const Device& device, AttentionShape shape, int threads)
     : Rig(device, threads),
       shape_(std::move(shape)),
-      angles_(reference::Angles(kMaxLength, shape_.kv.head_size, 10000)),
+      max_length_(shape_.max_length > 0 ? shape_.max_length : kMaxLength),
+      angles_(reference::Angles(max_length_, shape_.kv.head_size, 10000)),
       sequences_(kSequences) {
   table_ = UploadMatrix({Random(kVocab, kHidden, 1)});
   norm_ = UploadFloats({Row(kHidden, 1)});
@@ -40,14 +41,14 @@ AttentionRig::AttentionRig(const Device& device, AttentionShape shape, int threa
 
   KvRegion all{.num_layers = shape_.kv.num_layers()};
   for (Sequence& sequence : sequences_) {
-    sequence.blocks.resize(shape_.kv.BlocksFor(kMaxLength));
+    sequence.blocks.resize(shape_.kv.BlocksFor(max_length_));
     std::iota(sequence.blocks.begin(), sequence.blocks.end(), all.blocks.size());
     all.blocks.insert(all.blocks.end(), sequence.blocks.begin(), sequence.blocks.end());
   }
   Start({.max_rows = kMaxRows,
          .max_chunks = kSequences,
          .max_samples = kSequences,
-         .max_positions = kMaxLength,
+         .max_positions = max_length_,
          .num_heads = shape_.heads,
          .vocab_size = kVocab,
          .partition_size = kPartitionSize,
@@ -101,6 +102,17 @@ void AttentionRig::ShuffleBlocks() {
   for (Sequence& sequence : sequences_) {
     for (BlockId& block : sequence.blocks) block = *next++;
   }
+}
+
+void AttentionRig::SkipOverRandomKv(int sequence, int num_blocks) {
+  if (num_blocks == 0) return;
+  std::vector<Bf16> values(num_blocks * shape_.kv.BlockBytes() / sizeof(Bf16));
+  std::minstd_rand random;
+  for (Bf16& value : values) value = ToBf16(static_cast<float>(random() % 512) / 128 - 2);
+  const auto bytes = std::as_bytes(std::span(values));
+  const auto first = blocks(sequence).begin();
+  Unpack({0, shape_.kv.num_layers(), {first, first + num_blocks}}, {bytes.begin(), bytes.end()});
+  Skip(sequence, num_blocks * shape_.kv.block_size);
 }
 
 void AttentionRig::Run(const std::vector<Piece>& pieces, LayerListener listener) {

@@ -13,6 +13,7 @@ struct AttentionShape {
   KvShape kv = {.block_size = 16, .head_size = 64, .kv_heads = {2}};
   bool bias = false;
   bool norms = false;
+  int max_length = 0;  // 0 is AttentionRig::kMaxLength.
 };
 
 // The next rows of one of the rig's sequences, which all have different tokens.
@@ -35,6 +36,8 @@ class AttentionRig : public Rig {
   std::vector<BlockId>& blocks(int sequence) { return sequences_[sequence].blocks; }
   // Takes `count` positions as computed elsewhere.
   void Skip(int sequence, int count) { sequences_[sequence].computed += count; }
+  // The same for a sequence's first blocks, which every rig fills alike.
+  void SkipOverRandomKv(int sequence, int num_blocks);
 
   void Run(const std::vector<Piece>& pieces, LayerListener listener = nullptr);
   // Runs `length` rows of one sequence, `chunk` in each step.
@@ -76,6 +79,7 @@ class AttentionRig : public Rig {
   Rows ExpectedHead(int sequence, int layer, int index) const;
 
   const AttentionShape shape_;
+  const int max_length_;
   const Rows angles_;
   Matrix table_;
   Tensor norm_, residual_, normed_;

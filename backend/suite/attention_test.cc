@@ -99,6 +99,27 @@ TEST_P(BackendTest, AttentionGivesTheSameBitsOnAnyNumberOfThreads) {
   }
 }
 
+// No back end splits a chunk of over 128 rows on one thread. With few rows and many threads, all
+// do.
+TEST_P(BackendTest, DraftsAcrossAPartitionEdgeGiveTheUnsplitBitsBesidePromptRows) {
+  constexpr int kRows = 5;
+  for (const int first : {0, 126, 255, 1021, 8190, 32638, 32768 - kRows}) {
+    const AttentionShape shape{.heads = 1, .kv = {16, 64, {1}}, .max_length = first + 32};
+    const int skipped_blocks = std::max(first - 128, 0) / 16;
+    const int rows_before = first - 16 * skipped_blocks;
+    AttentionRig unsplit(GetParam(), shape, 1);
+    unsplit.SkipOverRandomKv(0, skipped_blocks);
+    unsplit.Run({{0, rows_before + kRows}});
+
+    AttentionRig split(GetParam(), shape, 8);
+    split.ShuffleBlocks();
+    split.SkipOverRandomKv(0, skipped_blocks);
+    if (rows_before > 0) split.Run({{0, rows_before}});
+    split.Run({{1, 20}, {0, kRows}, {2, 1}});
+    EXPECT_TRUE(Same(split.attended(0), unsplit.attended(0))) << "from position " << first;
+  }
+}
+
 TEST_P(BackendTest, KvPackedAsLayersFinishContinuesOnAnotherBackend) {
   constexpr int kPrompt = 299;
   AttentionRig prefill(GetParam(), kTwoLayers);

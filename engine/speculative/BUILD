@@ -6,6 +6,7 @@ package(default_visibility = [
     "//engine:__subpackages__",
     "//node:__subpackages__",
     "//prefill_node:__subpackages__",
+    "//tests:__subpackages__",
 ])
 
 baton_library(
@@ -28,11 +29,25 @@ baton_library(
     deps = [":drafter"],
 )
 
+baton_library(
+    name = "network_drafter",
+    deps = [
+        ":config",
+        ":ngram_drafter",
+    ],
+)
+
+baton_library(
+    name = "draft_passes",
+    deps = ["//backend:batch"],
+)
+
 baton_test(
     name = "speculative_test",
     deps = [
         ":config",
         ":depth_control",
-        ":ngram_drafter",
+        ":draft_passes",
+        ":network_drafter",
     ],
 )

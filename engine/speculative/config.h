@@ -2,13 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
 
 namespace baton {
 
-enum class SpeculativeMethod : uint8_t { kNone, kNgram };
+enum class SpeculativeMethod : uint8_t { kNone, kNgram, kMtp, kEagle3, kDraftModel };
 
 std::string_view MethodName(SpeculativeMethod method);
 
@@ -19,11 +20,18 @@ struct SpeculativeConfig {
   SpeculativeMethod method = SpeculativeMethod::kNone;
   // The longest draft. As parsed, 0 means not given; as resolved, that this node drafts nothing.
   int num_speculative_tokens = 0;
-  // The drafter's forward passes for one draft: none, for lookup.
+  // The network's passes for one draft. As parsed, 0 means not given; as resolved, no network.
   int num_model_steps = 0;
   int min_ngram_size = 2;
   int max_ngram_size = 5;
   bool adaptive = true;
+  bool with_ngram = false;  // Lookup lengthens the network's drafts.
+  std::string model;        // For kEagle3 and kDraftModel: a folder or a hub name.
+  std::string revision;
+
+  bool has_network() const {
+    return method != SpeculativeMethod::kNone && method != SpeculativeMethod::kNgram;
+  }
 };
 
 // Empty text gives kNone. An error names the key.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 
 namespace baton {
 namespace {
@@ -14,6 +15,8 @@ constexpr double kMinSpeedUp = 1.05;
 constexpr double kProbeShare = 0.01;
 constexpr double kMinProbePeriod = 4;
 constexpr double kMaxProbePeriod = 128;
+// A network drafts for the step after, and does poorly until the last few slots are its own again.
+constexpr int kNetworkProbeSteps = 4;
 // How much of an estimate survives one more observation.
 constexpr double kKeepPerDraft = 0.95;
 constexpr double kKeepPerStep = 0.9;
@@ -27,16 +30,29 @@ void DepthControl::Ratio::Add(double more_top, double more_bottom, double keep) 
   bottom = bottom * keep + more_bottom;
 }
 
-DepthControl::DepthControl(int max_depth, bool adaptive)
-    : max_depth_(max_depth), adaptive_(adaptive) {
-  // A first guess, which the first measurement outweighs.
-  row_costs_.fill({0.03, 0.1});
+DepthControl::DepthControl(int max_depth, int max_passes, bool adaptive)
+    : max_depth_(max_depth), max_passes_(max_passes), adaptive_(adaptive) {}
+
+DepthControl::Choice DepthControl::Choose(int streams) const {
+  if (!adaptive_ || max_depth_ == 0) return {max_depth_, max_passes_};
+  // With no stream to slow down, the network reads the prompts, so that it can draft for them
+  // later.
+  if (streams == 0) return {0, std::min(ProbeDepth(), max_passes_)};
+  const int depth = std::max(BestDepth(streams), ProbeIsDue(streams) ? ProbeDepth() : 0);
+  // A step with prompt rows is no yardstick, and one such step is often followed by another.
+  const bool time_plain = !last_had_prompts_ &&
+                          (!YardstickFits(streams) || steps_since_plain_ >= kMaxStepsWithoutPlain);
+  // Drafts that the network has made are paid for.
+  return {time_plain ? 0 : std::max(depth, last_passes_), std::min(depth, max_passes_)};
 }
 
-int DepthControl::Choose(int streams) const {
-  if (!adaptive_ || max_depth_ == 0) return max_depth_;
-  if (streams != plain_streams_ || steps_since_plain_ >= kMaxStepsWithoutPlain) return 0;
-  const double row_cost = std::max(row_costs_[Level(streams)].value(), 0.0);
+double DepthControl::Overhead(int streams, int depth) const {
+  const Costs& costs = costs_[Level(streams)];
+  return std::max(costs.row.value(), 0.0) * depth +
+         costs.pass.value() * std::min(depth, max_passes_);
+}
+
+int DepthControl::BestDepth(int streams) const {
   int best_depth = 0;
   double best_speed = kMinSpeedUp;
   double tokens = 1;
@@ -44,16 +60,28 @@ int DepthControl::Choose(int streams) const {
   for (int depth = 1; depth <= max_depth_; ++depth) {
     tokens += chance;
     chance *= later_accepted_.value();
-    if (const double speed = tokens / (1 + row_cost * depth); speed > best_speed) {
+    if (const double speed = tokens / (1 + Overhead(streams, depth)); speed > best_speed) {
       best_speed = speed;
       best_depth = depth;
     }
   }
-  // With one token a draft, nothing would be learnt of the later ones.
-  const int probe_depth = std::min(2, max_depth_);
-  const double probe_period =
-      std::clamp(probe_depth * row_cost / kProbeShare, kMinProbePeriod, kMaxProbePeriod);
-  return steps_since_probe_ >= probe_period ? std::max(best_depth, probe_depth) : best_depth;
+  return best_depth;
+}
+
+// With one token a draft, nothing would be learnt of the later ones.
+int DepthControl::ProbeDepth() const { return std::min(2, max_depth_); }
+
+int DepthControl::ProbeSteps() const { return max_passes_ > 0 ? kNetworkProbeSteps : 1; }
+
+bool DepthControl::ProbeIsDue(int streams) const {
+  const double period =
+      std::clamp(Overhead(streams, ProbeDepth()) / kProbeShare, kMinProbePeriod, kMaxProbePeriod);
+  return probe_steps_done_ > 0 || steps_since_probe_ >= period * ProbeSteps();
+}
+
+// Under load the number of streams changes at nearly every step, and a few more cost little.
+bool DepthControl::YardstickFits(int streams) const {
+  return std::abs(streams - plain_streams_) <= plain_streams_ / 8;
 }
 
 void DepthControl::ObserveDraft(int drafted, int accepted) {
@@ -64,17 +92,31 @@ void DepthControl::ObserveDraft(int drafted, int accepted) {
 }
 
 void DepthControl::ObserveStep(const Step& step) {
-  steps_since_probe_ = step.depth >= std::min(2, max_depth_) ? 0 : steps_since_probe_ + 1;
+  last_passes_ = step.choice.passes;
+  last_had_prompts_ = step.prompt_rows > 0;
+  ++steps_since_probe_;
+  const bool deep = max_passes_ > 0 ? last_passes_ >= std::min(ProbeDepth(), max_passes_)
+                                    : step.choice.depth >= ProbeDepth();
+  // A prompt that the network has just read starts a probe, which no missing KV can spoil.
+  if (deep) probe_steps_done_ = step.streams == 0 ? 1 : probe_steps_done_ + 1;
+  if (probe_steps_done_ >= ProbeSteps()) steps_since_probe_ = probe_steps_done_ = 0;
+
   if (step.prompt_rows > 0 || step.streams == 0) return;
-  const bool comparable = step.streams == plain_streams_;
   if (step.draft_rows == 0) {
-    plain_seconds_ = comparable ? (plain_seconds_ + step.seconds) / 2 : step.seconds;
+    const bool same = step.streams == plain_streams_;
+    plain_seconds_ = same ? (plain_seconds_ + step.model_seconds) / 2 : step.model_seconds;
     plain_streams_ = step.streams;
     steps_since_plain_ = 0;
-  } else if (comparable) {
-    row_costs_[Level(step.streams)].Add(step.seconds / plain_seconds_ - 1,
-                                        1.0 * step.draft_rows / step.streams, kKeepPerStep);
+  }
+  if (!YardstickFits(step.streams)) return;
+  Costs& costs = costs_[Level(step.streams)];
+  if (step.draft_rows > 0) {
+    costs.row.Add(step.model_seconds / plain_seconds_ - 1, 1.0 * step.draft_rows / step.streams,
+                  kKeepPerStep);
     ++steps_since_plain_;
+  }
+  if (last_passes_ > 0) {
+    costs.pass.Add(step.draft_seconds / plain_seconds_, last_passes_, kKeepPerStep);
   }
 }
 

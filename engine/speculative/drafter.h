@@ -18,6 +18,10 @@ class Drafter {
   virtual std::vector<TokenId> Propose(uint64_t sequence, std::span<const TokenId> tokens,
                                        int limit) = 0;
 
+  // A draft network's guess at the tokens from `position` on, made here or on a prefill node.
+  virtual void Remember(uint64_t /*sequence*/, int /*position*/,
+                        std::span<const TokenId> /*draft*/) {}
+
   // The sequence has ended. It may never have been proposed for.
   virtual void Forget(uint64_t sequence) = 0;
 };

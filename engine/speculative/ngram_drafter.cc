@@ -17,21 +17,30 @@ void NgramDrafter::ForEachNgram(std::span<const TokenId> tokens, const Visit& vi
 
 std::vector<TokenId> NgramDrafter::Propose(uint64_t sequence, std::span<const TokenId> tokens,
                                            int limit) {
+  std::vector<TokenId> draft;
+  Extend(sequence, tokens, limit, draft);
+  return draft;
+}
+
+void NgramDrafter::Extend(uint64_t sequence, std::span<const TokenId> tokens, int limit,
+                          std::vector<TokenId>& draft) {
   Index& index = indexes_[sequence];
   const int length = static_cast<int>(tokens.size());
   for (int& position = index.next_position; position < length; ++position) {
     ForEachNgram(tokens.first(position), [&](uint64_t hash) { index.followers[hash] = position; });
   }
+  std::vector<TokenId> tail(tokens.end() - std::min(length, max_size_), tokens.end());
+  tail.insert(tail.end(), draft.begin(), draft.end());
   int source = length;
-  ForEachNgram(tokens, [&](uint64_t hash) {
+  ForEachNgram(tail, [&](uint64_t hash) {
     if (const auto it = index.followers.find(hash); it != index.followers.end())
       source = it->second;
   });
-  if (source == length) return {};
-  // A match near the end means that the text repeats with that period.
-  std::vector<TokenId> draft(limit);
-  for (int i = 0; i < limit; ++i) draft[i] = tokens[source + i % (length - source)];
-  return draft;
+  if (source == length) return;
+  // A match near the end means that the text repeats, so the copy runs on into the draft.
+  for (; std::ssize(draft) < limit; ++source) {
+    draft.push_back(source < length ? tokens[source] : draft[source - length]);
+  }
 }
 
 }  // namespace baton

@@ -15,6 +15,9 @@ class NgramDrafter final : public Drafter {
 
   std::vector<TokenId> Propose(uint64_t sequence, std::span<const TokenId> tokens,
                                int limit) override;
+  // Lengthens `draft`, which follows `tokens`, to `limit` if the two together end in a match.
+  void Extend(uint64_t sequence, std::span<const TokenId> tokens, int limit,
+              std::vector<TokenId>& draft);
   void Forget(uint64_t sequence) override { indexes_.erase(sequence); }
 
  private:

@@ -28,6 +28,7 @@ namespace baton {
 namespace {
 
 constexpr int kMaxStreams = 16;
+constexpr int kLongContext = 32768;
 constexpr int kMaxPrompt = 2048;
 // Each stream decodes kDecodeSteps tokens after a prompt of kDecodePrompt.
 constexpr int kDecodePrompt = 128;
@@ -79,8 +80,9 @@ class ModelBenchmark {
                      Checkpoint::Open({.model = absl::GetFlag(FLAGS_model),
                                        .dummy_weights = absl::GetFlag(FLAGS_dummy_weights)}));
     self.config_ = checkpoint.config();
-    EngineOptions options{.max_model_len = kMaxPrompt + 1, .max_num_seqs = kMaxStreams};
-    options.num_kv_blocks = kPoolTokens / options.block_size;
+    const int length = std::min(kLongContext + 16, self.config_.max_position_embeddings);
+    EngineOptions options{.max_model_len = length, .max_num_seqs = kMaxStreams};
+    options.num_kv_blocks = std::max(kPoolTokens, length) / options.block_size;
     ASSIGN_OR_RETURN(self.runner_, ModelRunner::Load(checkpoint, options,
                                                      {std::move(backend), self.on_gpu_, threads}));
     return self;
@@ -114,6 +116,24 @@ class ModelBenchmark {
              steps.emplace_back());
     }
     if (Step(steps.front(), state)) Measure(steps, state);
+  }
+
+  // One stream's step at a long context. Attention takes as long whatever the keys are, so the
+  // context is zeros.
+  void Verify(benchmark::State& state) {
+    const int rows = 1 + static_cast<int>(state.range(0));
+    const int context = runner_->options().max_model_len - 16;
+    Batch batch;
+    Append(0, context, rows, /*sample=*/false, batch);
+    for (int row = 0; row < rows; ++row) {
+      batch.samples.push_back({row, context + row + 1, {.temperature = 0}});
+    }
+    const KvRegion region{0, config_.num_layers, batch.chunks[0].blocks};
+    if (const absl::Status status = runner_->backend().kv().Zero(region); !status.ok()) {
+      return state.SkipWithError(status.ToString());
+    }
+    state.counters["context"] = context;
+    if (Step(batch, state)) Measure({batch}, state);
   }
 
  private:
@@ -186,9 +206,13 @@ int main(int argc, char** argv) {
       "decode", [&](benchmark::State& state) { model->Decode(state); });
   auto* prompt = benchmark::RegisterBenchmark(
       "prompt", [&](benchmark::State& state) { model->Prompt(state); });
+  auto* verify = benchmark::RegisterBenchmark(
+      "verify", [&](benchmark::State& state) { model->Verify(state); });
+  verify->ArgName("drafts")->Arg(0)->Arg(4);
   decode->ArgName("streams")->Arg(1)->Arg(baton::kMaxStreams);
   prompt->ArgName("tokens")->Arg(512)->Arg(baton::kMaxPrompt);
-  for (auto* family : {decode, prompt}) family->UseRealTime()->Unit(benchmark::kMillisecond);
+  for (auto* family : {decode, prompt, verify})
+    family->UseRealTime()->Unit(benchmark::kMillisecond);
   benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();
 }

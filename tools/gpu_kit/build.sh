@@ -8,6 +8,9 @@ readonly programs=(
   backend/suite:suite_test
   kvtransfer:conformance_test
   tests:golden_test
+  tests:drafting_test
+  tests:speculation_test
+  tests:acceptance_test
   tests:same_tokens_test
   tests:large_shape_test
   tests/benchmarks:model_benchmark

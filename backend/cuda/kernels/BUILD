@@ -11,7 +11,10 @@ baton_library(
         "kernels.h",
         "step_data.h",
     ],
-    deps = ["//backend:sampling"],
+    deps = [
+        "//backend:sampling",
+        "//backend:tensor",
+    ],
 )
 
 cc_library(

@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "backend/cuda/kernels/step_data.h"
+#include "backend/tensor.h"
 
 struct CUstream_st;
 
@@ -38,6 +39,7 @@ struct KvLayer {
 
 struct EmbedArgs {
   const RowInfo* rows;
+  const Sample* samples;  // If not null, row i has the token of samples[i].
   const uint16_t* table;  // [vocabulary, cols]
   float* out;             // [num_rows, cols]
   int num_rows;
@@ -55,6 +57,22 @@ struct RmsNormArgs {
   float eps;
 };
 void LaunchRmsNorm(const RmsNormArgs& args, StreamRef stream);
+
+struct CopyRowsArgs {
+  Tensor from;                // Its width is a multiple of 4, as are that of `to` and `first_col`.
+  const SampleInfo* samples;  // As in RmsNormArgs.
+  Tensor to;
+  int first_col;  // Of `to`.
+};
+void LaunchCopyRows(const CopyRowsArgs& args, StreamRef stream);
+
+// See Backend::PickColumns().
+struct PickColumnsArgs {
+  Tensor from;
+  const float* columns;  // [to.cols]
+  Tensor to;
+};
+void LaunchPickColumns(const PickColumnsArgs& args, StreamRef stream);
 
 struct GateArgs {
   const uint16_t* gate_up;  // [num_rows, 2 cols]

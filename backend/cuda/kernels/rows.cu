@@ -1,4 +1,4 @@
-// The kernels that treat each row alone: embedding, norm, gate and rotation.
+// The kernels that treat each row alone: embedding, norm, copies, gate and rotation.
 #include "backend/cuda/kernels/common.h"
 
 namespace baton::gpu {
@@ -21,6 +21,8 @@ BATON_DEVICE Floats4 Load4(const uint16_t* from) {
            FloatOf(words.high & 0xffff0000U)}};
 }
 
+BATON_DEVICE void Store4(float* to, const Floats4& x) { *reinterpret_cast<Floats4*>(to) = x; }
+
 BATON_DEVICE void Store4(uint16_t* to, const Floats4& x) {
   *reinterpret_cast<Bf16s4*>(to) = {PackBf16(x.at[0], x.at[1]), PackBf16(x.at[2], x.at[3])};
 }
@@ -37,10 +39,13 @@ int ThreadsFor(int cols, int limit) {
 }
 
 BATON_KERNEL(kMaxThreads) Embed(BATON_ARGS EmbedArgs args) {
-  const uint16_t* from = args.table + int64_t{args.rows[blockIdx.x].token} * args.cols;
+  const RowInfo row = args.rows[blockIdx.x];
+  // A row of padding may lie past the last sample.
+  const TokenId token = args.samples && row.length > 0 ? args.samples[blockIdx.x].token : row.token;
+  const uint16_t* from = args.table + int64_t{token} * args.cols;
   float* to = args.out + int64_t{blockIdx.x} * args.cols;
   for (int col = 4 * threadIdx.x; col < args.cols; col += 4 * blockDim.x) {
-    *reinterpret_cast<Floats4*>(to + col) = Load4(from + col);
+    Store4(to + col, Load4(from + col));
   }
 }
 
@@ -63,6 +68,34 @@ BATON_KERNEL(kMaxThreads) RmsNorm(BATON_ARGS RmsNormArgs args) {
     for (int i = 0; i < 4; ++i) x.at[i] = x.at[i] * scale * weight.at[i];
     Store4(out + col, x);
   }
+}
+
+BATON_KERNEL(kMaxThreads) CopyRows(BATON_ARGS CopyRowsArgs args) {
+  const int row = args.samples ? args.samples[blockIdx.x].row : static_cast<int>(blockIdx.x);
+  for (int col = 4 * threadIdx.x; col < args.from.cols; col += 4 * blockDim.x) {
+    const int64_t from = int64_t{row} * args.from.cols + col;
+    const int64_t to = int64_t{blockIdx.x} * args.to.cols + args.first_col + col;
+    const Floats4 x = args.from.dtype == DType::kF32
+                          ? Load4(static_cast<const float*>(args.from.data) + from)
+                          : Load4(static_cast<const uint16_t*>(args.from.data) + from);
+    if (args.to.dtype == DType::kF32) {
+      Store4(static_cast<float*>(args.to.data) + to, x);
+    } else {
+      Store4(static_cast<uint16_t*>(args.to.data) + to, x);
+    }
+  }
+}
+
+constexpr int kPickThreads = 256;
+
+BATON_KERNEL(kPickThreads) PickColumns(BATON_ARGS PickColumnsArgs args) {
+  const int col = blockIdx.y * blockDim.x + threadIdx.x;
+  if (col >= args.to.cols) return;
+  const int source = static_cast<int>(args.columns[col]);
+  const float* from =
+      static_cast<const float*>(args.from.data) + int64_t{blockIdx.x} * args.from.cols;
+  float* to = static_cast<float*>(args.to.data) + int64_t{blockIdx.x} * args.to.cols;
+  to[col] = source < 0 ? kMinusInfinity : from[source];
 }
 
 constexpr int kGateThreads = 256;
@@ -141,6 +174,8 @@ Rotate(BATON_ARGS RotateArgs args) {
 void LoadRowKernels() {
   Load(Embed);
   Load(RmsNorm, sizeof(ReduceScratch));
+  Load(CopyRows);
+  Load(PickColumns);
   Load(Gate);
   Load(Rotate<64>);
   Load(Rotate<128>);
@@ -153,6 +188,15 @@ void LaunchEmbed(const EmbedArgs& args, StreamRef stream) {
 void LaunchRmsNorm(const RmsNormArgs& args, StreamRef stream) {
   const int threads = ThreadsFor(args.cols, kMaxThreads);
   Launch(RmsNorm, dim3(args.num_rows), threads, sizeof(ReduceScratch), stream, args);
+}
+
+void LaunchCopyRows(const CopyRowsArgs& args, StreamRef stream) {
+  Launch(CopyRows, dim3(args.to.rows), ThreadsFor(args.from.cols, kMaxThreads), 0, stream, args);
+}
+
+void LaunchPickColumns(const PickColumnsArgs& args, StreamRef stream) {
+  const dim3 grid(args.to.rows, CeilDiv(args.to.cols, kPickThreads));
+  Launch(PickColumns, grid, kPickThreads, 0, stream, args);
 }
 
 void LaunchGate(const GateArgs& args, StreamRef stream) {

@@ -1,0 +1,26 @@
+#include "backend/step_limits.h"
+
+namespace baton {
+
+std::vector<Pass> StepLimits::Passes() const {
+  std::vector<Pass> passes = {Pass::kModel};
+  if (max_draft_passes > 0) passes.push_back(Pass::kFirstDraft);
+  if (max_draft_passes > 1) passes.push_back(Pass::kNextDraft);
+  return passes;
+}
+
+StepLimits StepLimits::For(Pass pass) const {
+  StepLimits part = *this;
+  const auto first_draft = kv.kv_heads.begin() + kv.target_layers();
+  if (pass == Pass::kModel) {
+    part.kv = {kv.block_size, kv.head_size, {kv.kv_heads.begin(), first_draft}};
+  } else {
+    if (pass == Pass::kNextDraft) part.max_rows = max_chunks;
+    part.max_samples = max_chunks;
+    part.num_heads = draft_heads;
+    part.kv = {kv.block_size, kv.draft_head_size, {first_draft, kv.kv_heads.end()}};
+  }
+  return part;
+}
+
+}  // namespace baton
