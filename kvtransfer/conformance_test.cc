@@ -250,6 +250,24 @@ TEST_P(Conformance, ALostReceiverFreesTheSenderAndANewOneIsServed) {
   TransferWhole(2, 50);
 }
 
+TEST_P(Conformance, AFrozenReceiverFreesTheSenderAndTakesNothingStaleWhenItWakes) {
+  const LinkEpoch link = Start(1, 10);
+  decode_->store().HoldCopies(true);
+  prefill_->Compute(1, 10, 1);
+  decode_->store().AwaitHeldCopy();
+  absl::Notification thaw;
+  decode_->loop().Post([&] { thaw.WaitForNotification(); });
+  prefill_->Compute(1, 10, kLayers);
+  EXPECT_EQ(prefill_->AwaitDone(1), StatusCode::kDeadlineExceeded);
+
+  prefill_->Begin(77, link, 4, 10);  // Another prompt in the same blocks.
+  prefill_->Compute(77, 10, kLayers);
+  decode_->store().HoldCopies(false);
+  thaw.Notify();
+  EXPECT_FALSE(decode_->done.Await(1).status.ok());
+  TransferWhole(2, 50);
+}
+
 TEST_P(Conformance, AFrozenSenderHoldsUpNeitherACancelNorAnotherLink) {
   Start(1, 100);
   Start(101, 10);

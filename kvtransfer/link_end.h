@@ -67,6 +67,8 @@ class LinkEnd {
   // In order of sequence. The first `slots` of them have staging.
   std::deque<Piece>& pieces() { return pieces_; }
   uint64_t next_sequence() const { return next_sequence_; }
+  // For an aborted link.
+  bool peer_was_silent() const { return aborted_ - heard_ >= terms_.limits().silence; }
 
   // `address` is the sender's, at a receiver.
   void Open(const wire::Welcome& welcome, const std::string& address, Turn& turn);

@@ -157,6 +157,16 @@ TEST_F(LinkLife, AStuckSetUpFailsThoseWhoWait) {
   EXPECT_THAT(decode.results.at(1).status, IsError(StatusCode::kDeadlineExceeded, "set-up"));
 }
 
+TEST_F(LinkLife, APeerThatFreezesDuringSetUpIsNotTriedAgainOverGrpc) {
+  UseGpus("a", "b");
+  Expect(1);
+  Settle({&decode.queues[kWireLife]});
+  ASSERT_THAT(decode.Past<OpenWire>(), SizeIs(1));
+  Advance(LinkLimits().silence);
+  ASSERT_THAT(decode.results, SizeIs(1));
+  EXPECT_THAT(decode.results.at(1).status, IsError(StatusCode::kDeadlineExceeded, "silent"));
+}
+
 TEST_F(LinkLife, AnOverdueFenceEndsTheProcessAndFreesNothing) {
   Link();
   Start(1, {0});

@@ -54,7 +54,8 @@ void ReceiverLink::OnStreamEnd(const absl::Status& status, Turn& turn) {
 }
 
 bool ReceiverLink::gpu_set_up_failed() const {
-  if (error().ok() || came_up() || sender_leaves_) return false;
+  // Another transport would not reach a peer that is leaving or frozen, and would double the wait.
+  if (error().ok() || came_up() || sender_leaves_ || peer_was_silent()) return false;
   if (welcomed()) return transport() != wire::TRANSPORT_KIND_GRPC;
   // ABORTED is a transport's failure, which at the sender may come before its welcome.
   return absl::IsAborted(error()) && (hello_.offers_nccl() || hello_.offers_ipc());
