@@ -21,6 +21,7 @@ namespace act = router_action;
 class CoreTest : public testing::Test {
  protected:
   static constexpr char kEos = '$';
+  static constexpr char kOtherWeights[] = "fingerprint { model { key: 'weights' value: 'new' } }";
 
   struct Attempt {
     StreamId stream;

@@ -11,7 +11,6 @@ using ::testing::IsEmpty;
 using ::testing::SizeIs;
 using enum absl::StatusCode;
 
-constexpr char kOtherWeights[] = "fingerprint { model { key: 'weights' value: 'new' } }";
 constexpr char kOtherKernels[] = "fingerprint { numerics { key: 'kernels' value: '2' } }";
 
 class FailoverTest : public CoreTest {
@@ -164,6 +163,9 @@ TEST_F(FailoverTest, RequestWithoutATokenMayMoveToAnotherModel) {
 TEST_F(FailoverTest, OtherNumericsAreALastResortThatTheRecordShows) {
   const RequestId id = BeginOnFirstNode({{"d2", "load { running: 50 }"}, {"d3", kOtherKernels}});
   Kill("d1");
+  EXPECT_EQ(Latest(id).node, "d2");
+  Break(id, absl::UnavailableError("reset"));
+  Pass(Itinerary::kLossPause * 2);
   EXPECT_EQ(Latest(id).node, "d2");
   Kill("d2");
   Hear(id, 2, "$", stop_);

@@ -15,8 +15,6 @@ using ::testing::MatchesRegex;
 using ::testing::SizeIs;
 using MembershipTest = CoreTest;
 
-constexpr char kOtherWeights[] = "fingerprint { model { key: 'weights' value: 'new' } }";
-
 TEST_F(MembershipTest, NodesStartAndRestartInAnyOrder) {
   Start();
   std::array<std::string, 3> order = {"d1", "d2", "p1"};

@@ -6,9 +6,11 @@
 #include <grpcpp/grpcpp.h>
 
 #include <future>
+#include <mutex>
 #include <thread>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "base/grpc_setup.h"
 #include "base/grpc_streams.h"
 #include "baton/v1/inference.grpc.pb.h"
@@ -225,6 +227,25 @@ TEST_F(RouterServerTest, GrpcClientThatStopsReadingIsCancelledAndToldWhy) {
   v1::GenerateResponse response;
   while (reader->Read(&response)) ASSERT_EQ(response.token_ids_size(), 1);
   EXPECT_THAT(FromGrpc(reader->Finish()), IsError(absl::StatusCode::kResourceExhausted, "slowly"));
+}
+
+TEST_F(RouterServerTest, HttpClientThatStopsReadingHoldsUpNobodyAndIsCancelled) {
+  options_.max_unsent_bytes = 1 << 20;
+  StartRouter();
+  const std::string request = absl::StrCat(
+      R"({"stream": true, "max_tokens": 50000, "request_id": ")", std::string(256, 'r'),
+      R"(", "prompt": [)", absl::StrJoin(std::vector<int>(49'000, 10), ","), "]}");
+  std::once_flag once;
+  const auto pause = [&] {
+    EXPECT_EQ(Complete(R"({"prompt": "a", "max_tokens": 1})").status, 200);
+    EXPECT_TRUE(Eventually([&] { return node_->cancelled == 1; }));
+  };
+  const auto cut = HttpPostStream(url_ + "/v1/completions", request, [&](std::string_view) {
+    std::call_once(once, pause);
+    return true;
+  });
+  EXPECT_FALSE(cut.ok());
+  EXPECT_TRUE(Exports(R"(baton_requests_total{outcome="cancelled"} 1)"));
 }
 
 TEST_F(RouterServerTest, BothApisPassThePriorityOnAndNameTheFingerprint) {

@@ -6,6 +6,7 @@ baton_library(
     name = "http_server",
     srcs = [
         "http_server.cc",
+        "mailbox.h",
         "request_parser.cc",
         "request_parser.h",
     ],

@@ -9,16 +9,15 @@
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
-#include <deque>
 #include <mutex>
 #include <optional>
 #include <thread>
 
-#include "absl/functional/any_invocable.h"
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "base/http/mailbox.h"
 #include "base/http/request_parser.h"
 #include "base/status.h"
 
@@ -30,57 +29,8 @@ using asio::ip::tcp;
 using boost::system::error_code;
 using Clock = std::chrono::steady_clock;
 
-// How many tasks, or new connections, the thread takes before it looks at its sockets again.
-constexpr int kTurnLength = 64;
-
-// The way onto the server's thread. Responders share it, because they may outlive the server.
-class Mailbox {
- public:
-  using Task = absl::AnyInvocable<void()>;
-
-  explicit Mailbox(asio::io_context& io) : io_(&io) {}
-
-  // Tasks run in order, and a few at a time, so that thousands of streams do not keep the thread
-  // from accepting and answering a probe.
-  void Post(Task task) {
-    const std::scoped_lock lock(mutex_);
-    if (io_ == nullptr) return;
-    tasks_.push_back(std::move(task));
-    if (!std::exchange(scheduled_, true)) asio::post(*io_, [this] { RunSome(); });
-  }
-
-  void PostAhead(Task task) {
-    const std::scoped_lock lock(mutex_);
-    if (io_ != nullptr) asio::post(*io_, std::move(task));
-  }
-
-  // Once the server's thread has ended.
-  void Close() {
-    std::deque<Task> dropped;
-    const std::scoped_lock lock(mutex_);
-    io_ = nullptr;
-    dropped.swap(tasks_);
-  }
-
- private:
-  void RunSome() {
-    for (int i = 0; i < kTurnLength; ++i) {
-      std::unique_lock lock(mutex_);
-      scheduled_ = !tasks_.empty();
-      if (!scheduled_) return;
-      Task task = std::move(tasks_.front());
-      tasks_.pop_front();
-      lock.unlock();
-      task();
-    }
-    PostAhead([this] { RunSome(); });
-  }
-
-  std::mutex mutex_;
-  asio::io_context* io_;
-  std::deque<Task> tasks_;
-  bool scheduled_ = false;
-};
+// How many new connections the thread takes before it looks at its sockets again.
+constexpr int kAcceptsPerTurn = 64;
 
 // What all connections of a server share.
 struct Site {
@@ -432,7 +382,7 @@ class Server final : public HttpServer {
         // Many at a time, so that a probe gets through a burst of clients soon.
         for (int i = 1; !error; ++i) {
           std::make_shared<Connection>(std::move(socket), site_)->Start();
-          if (i == kTurnLength) break;
+          if (i == kAcceptsPerTurn) break;
           socket = acceptor_.accept(error);
         }
         return Accept();
