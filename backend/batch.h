@@ -24,7 +24,7 @@ struct SampleRow {
   int row = 0;
   int position = 0;  // Of the token to sample: the row's own position + 1.
   SamplingParams params;
-  std::vector<SeenToken> seen;  // Each token once, in any order. May be empty without penalties.
+  std::vector<SeenToken> seen;  // Each once, in any order. Without penalties, only the biased.
   // Scores this token in place of choosing one.
   std::optional<TokenId> given_token;
 };
@@ -37,7 +37,8 @@ inline bool HasPenalty(const SamplingParams& params) {
 // Notes one more `token` in the output.
 inline void CountSeen(TokenId token, std::vector<SeenToken>& seen) {
   const auto it = std::ranges::find(seen, token, &SeenToken::token);
-  ++(it == seen.end() ? seen.emplace_back(token, 0) : *it).count;
+  int& count = (it == seen.end() ? seen.emplace_back(token, 0) : *it).count;
+  count = std::max(count, 0) + 1;
 }
 
 // Which network a batch runs through. The drafter's passes follow the model's, and use only the

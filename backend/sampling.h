@@ -2,8 +2,9 @@
 //
 // For one row of logits, in this order:
 //   1. Logprobs, if asked for, are the log-softmax of the logits as they came.
-//   2. Each seen token's logit is divided by `repetition_penalty` (multiplied, if negative). Then
-//      frequency_penalty * count, and presence_penalty if count > 0, are subtracted.
+//   2. Each seen token's logit gains its bias, and is divided by `repetition_penalty` (multiplied,
+//      if negative). Then frequency_penalty * count, and presence_penalty if count > 0, are
+//      subtracted.
 //   3. At temperature 0 the largest logit wins. Otherwise logits are divided by the temperature.
 //   4. min-p, then top-k, then top-p over what is left, each keep the tokens at or above some
 //      threshold. Equal logits stay or go together, and the largest always stays.
@@ -32,10 +33,13 @@ struct SamplingParams {
   int top_logprobs = 0;  // At most kMaxTopLogprobs, and only with `logprobs`.
 };
 
-// A token that the prompt or the output holds.
+// A token that the prompt or the output holds, or that the request biases.
 struct SeenToken {
+  static constexpr int kOnlyBiased = -1;  // As a count: no penalty applies.
+
   TokenId token;
   int count;  // In the output alone.
+  float bias = 0;
 };
 
 struct TokenLogprob {

@@ -15,11 +15,13 @@
 
 namespace baton {
 
-// The logit of a seen token that the output holds `count` times.
-BATON_HOST_DEVICE inline float Penalize(float logit, int count, const SamplingParams& params) {
+// Step 2 of sampling.h.
+BATON_HOST_DEVICE inline float Penalize(float logit, SeenToken seen, const SamplingParams& params) {
+  logit += seen.bias;
+  if (seen.count == SeenToken::kOnlyBiased) return logit;
   logit = logit < 0 ? logit * params.repetition_penalty : logit / params.repetition_penalty;
-  logit = fmaf(-params.frequency_penalty, static_cast<float>(count), logit);
-  return count > 0 ? logit - params.presence_penalty : logit;
+  logit = fmaf(-params.frequency_penalty, static_cast<float>(seen.count), logit);
+  return seen.count > 0 ? logit - params.presence_penalty : logit;
 }
 
 // One output of SplitMix64: the `counter`th of the stream that starts at `state`.

@@ -6,6 +6,8 @@
 namespace baton {
 
 Sequence::Sequence(SequenceSpec spec) : spec_(std::move(spec)) {
+  for (const auto& [token, bias] : spec_.biases)
+    seen_[token] = {token, SeenToken::kOnlyBiased, bias};
   for (int i = 0; i < length(); ++i) See(spec_.tokens[i], i >= spec_.prompt_tokens);
 }
 
@@ -19,9 +21,9 @@ Finish Sequence::Append(TokenId token) {
 SampleRow Sequence::SampleAfter(std::span<const TokenId> draft, int row) const {
   const int position = length() + static_cast<int>(draft.size());
   SampleRow sample{.row = row, .position = position, .params = spec_.sampling};
+  sample.seen.reserve(seen_.size());
+  for (const auto& [token, seen] : seen_) sample.seen.push_back(seen);
   if (!HasPenalty(spec_.sampling)) return sample;
-  sample.seen.reserve(seen_.size() + draft.size());
-  for (const auto& [token, count] : seen_) sample.seen.push_back({token, count});
   for (const TokenId token : draft) CountSeen(token, sample.seen);
   return sample;
 }
@@ -38,7 +40,8 @@ std::span<const BlockHash> Sequence::Hashes(int num_tokens, int block_size) {
 void Sequence::See(TokenId token, bool is_output) {
   const SamplingParams& params = spec_.sampling;
   if (is_output ? HasPenalty(params) : params.repetition_penalty != 1) {
-    seen_[token] += is_output ? 1 : 0;
+    int& count = seen_.try_emplace(token, SeenToken{token, 0}).first->second.count;
+    count = std::max(count, 0) + (is_output ? 1 : 0);
   }
 }
 

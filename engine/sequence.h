@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -19,6 +20,7 @@ struct SequenceSpec {
   int max_length = 0;  // Of prompt and output together. More than tokens.size().
   std::vector<TokenId> stop_tokens;
   SamplingParams sampling;
+  std::vector<std::pair<TokenId, float>> biases;  // Each token once.
 };
 
 class Sequence {
@@ -43,8 +45,8 @@ class Sequence {
 
   SequenceSpec spec_;
   std::vector<BlockHash> hashes_;
-  // How often each token of the sequence is in its output. Empty if no penalty needs it.
-  absl::flat_hash_map<TokenId, int> seen_;
+  // The biased tokens, and those of the sequence that a penalty needs.
+  absl::flat_hash_map<TokenId, SeenToken> seen_;
 };
 
 }  // namespace baton

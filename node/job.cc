@@ -68,6 +68,12 @@ absl::StatusOr<SequenceSpec> ToSpec(const wire::Job& job, int vocab_size, int ma
                     .stop_tokens = {job.stop_token_ids().begin(), job.stop_token_ids().end()}};
   spec.tokens.insert(spec.tokens.end(), job.output().begin(), job.output().end());
   ASSIGN_OR_RETURN(spec.sampling, ToParams(job.sampling()));
+  RETURN_IF_ERROR(
+      Require(job.sampling().logit_bias_size() <= kMaxBiases, "the size of logit_bias"));
+  for (const auto& [token, bias] : job.sampling().logit_bias()) {
+    RETURN_IF_ERROR(Require(token >= 0 && token < vocab_size && std::isfinite(bias), "logit_bias"));
+    spec.biases.emplace_back(token, bias);
+  }
   return spec;
 }
 

@@ -45,6 +45,7 @@ absl::StatusOr<wire::Sampling> ResolveSampling(const v1::SamplingParams& given, 
   sampling.set_repetition_penalty(given.has_repetition_penalty() ? given.repetition_penalty() : 1);
   sampling.set_seed(given.has_seed() ? given.seed() : draw.seed % kDrawnSeeds);
   if (given.has_logprobs()) sampling.set_logprobs(given.logprobs());
+  *sampling.mutable_logit_bias() = given.logit_bias();
   RETURN_IF_ERROR(CheckRanges(sampling));
   if (sampling.temperature() < kMinTemperature) sampling.set_temperature(0);
   return sampling;
@@ -72,12 +73,24 @@ absl::StatusOr<std::vector<TokenId>> PromptOf(const v1::GenerateRequest& request
   return std::vector<TokenId>(request.token_ids().ids().begin(), request.token_ids().ids().end());
 }
 
+absl::Status CheckToken(TokenId id, int vocab_size, std::string_view field) {
+  if (id >= 0 && id < vocab_size) return absl::OkStatus();
+  return FieldError(field, absl::StrCat("token id ", id, " is outside the vocabulary of ",
+                                        vocab_size, " tokens"));
+}
+
 absl::Status CheckPrompt(const std::vector<TokenId>& prompt, int vocab_size) {
   if (prompt.empty()) return FieldError("prompt", "must not be empty");
-  for (const TokenId id : prompt) {
-    if (id >= 0 && id < vocab_size) continue;
-    return FieldError("prompt", absl::StrCat("token id ", id, " is outside the vocabulary of ",
-                                             vocab_size, " tokens"));
+  for (const TokenId id : prompt) RETURN_IF_ERROR(CheckToken(id, vocab_size, "prompt"));
+  return absl::OkStatus();
+}
+
+absl::Status CheckBiases(const v1::SamplingParams& given, int vocab_size) {
+  RETURN_IF_ERROR(Require(given.logit_bias_size() <= kMaxBiases, "logit_bias",
+                          absl::StrCat("for at most ", kMaxBiases, " tokens")));
+  for (const auto& [id, bias] : given.logit_bias()) {
+    RETURN_IF_ERROR(CheckToken(id, vocab_size, "logit_bias"));
+    RETURN_IF_ERROR(Require(std::abs(bias) <= 100, "logit_bias", "in [-100, 100]"));
   }
   return absl::OkStatus();
 }
@@ -89,6 +102,7 @@ absl::StatusOr<PreparedRequest> Prepare(const v1::GenerateRequest& request,
   RETURN_IF_ERROR(model.CheckName(request.model()));
   RETURN_IF_ERROR(CheckLimits(request));
   const v1::SamplingParams& given = request.sampling();
+  RETURN_IF_ERROR(CheckBiases(given, model.vocab_size));
   wire::Job job;
   ASSIGN_OR_RETURN(*job.mutable_sampling(), ResolveSampling(given, draw));
   ASSIGN_OR_RETURN(const std::vector<TokenId> prompt, PromptOf(request, model));

@@ -51,11 +51,27 @@ TEST(PrepareTest, KeepsWhatTheClientGaveEvenIfZero) {
 }
 
 TEST(PrepareTest, NamesTheSamplingFieldThatIsOutOfRange) {
-  for (const std::string bad :
-       {"max_tokens: 0", "temperature: -1", "temperature: nan", "temperature: inf", "top_p: 0",
-        "top_p: 1.5", "top_p: nan", "top_k: -2", "min_p: 2", "min_p: nan", "presence_penalty: nan",
-        "frequency_penalty: -3", "repetition_penalty: 0", "repetition_penalty: inf", "logprobs: 21",
-        "logprobs: -1", "stop: ''"}) {
+  for (const std::string bad : {"max_tokens: 0",
+                                "temperature: -1",
+                                "temperature: nan",
+                                "temperature: inf",
+                                "top_p: 0",
+                                "top_p: 1.5",
+                                "top_p: nan",
+                                "top_k: -2",
+                                "min_p: 2",
+                                "min_p: nan",
+                                "presence_penalty: nan",
+                                "frequency_penalty: -3",
+                                "repetition_penalty: 0",
+                                "repetition_penalty: inf",
+                                "logprobs: 21",
+                                "logprobs: -1",
+                                "stop: ''",
+                                "logit_bias: { key: 300 value: 1 }",
+                                "logit_bias: { key: -1 value: 1 }",
+                                "logit_bias: { key: 1 value: 101 }",
+                                "logit_bias: { key: 1 value: nan }"}) {
     const absl::Status status = PrepareText("prompt: 'a' sampling { " + bad + " }").status();
     EXPECT_EQ(status.code(), kInvalid) << bad;
     EXPECT_EQ(FieldOf(status), bad.substr(0, bad.find(':')));

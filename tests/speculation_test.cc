@@ -99,6 +99,25 @@ TEST_P(SpeculationTest, EqualsRefAfterAnyPrefillConfigEvenInATinyPool) {
   }
 }
 
+TEST_P(SpeculationTest, ABiasHoldsAgainstEveryDraft) {
+  std::vector<v1::GenerateRequest> biased = {requests[0], requests[5]};
+  const std::vector<int> banned = {reference[0].tokens[9], reference[5].tokens[9]};
+  for (const int i : {0, 1}) {
+    (*biased[i].mutable_sampling()->mutable_logit_bias())[banned[i]] = -100;
+    // So that lookup has the token to propose.
+    for (const int token : reference[5 * i].tokens) biased[i].mutable_token_ids()->add_ids(token);
+  }
+  ASSERT_OK_AND_ASSIGN(const std::vector<Answer> expected, Reference(options_, biased));
+  options_.node_flags.push_back(Flag(Config(GetParam(), 3)));
+  ASSERT_OK_AND_ASSIGN(const auto cluster, Cluster::Start(options_));
+  const std::vector<Answer> answers = GenerateTogether(cluster->router(), biased);
+  ExpectSameBits(answers, expected);
+  for (const int i : {0, 1}) EXPECT_EQ(std::ranges::count(answers[i].tokens, banned[i]), 0);
+
+  (*biased[0].mutable_sampling()->mutable_logit_bias())[banned[0]] = 100;
+  EXPECT_THAT(Generate(cluster->router(), biased[0]).tokens, testing::Each(banned[0]));
+}
+
 INSTANTIATE_TEST_SUITE_P(, SpeculationTest,
                          testing::Values("ngram", "mtp", "with_ngram", "eagle3", "draft"),
                          [](const auto& test) { return test.param; });

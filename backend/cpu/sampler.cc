@@ -63,9 +63,9 @@ TokenId Sampler::Choose(const SampleRow& row, const float* logits, float max) {
   const SamplingParams& params = row.params;
   if (!row.seen.empty()) {
     std::copy_n(logits, vocab_size_, scores_.begin());
-    for (const auto& [token, count] : row.seen) {
-      CHECK(token >= 0 && token < vocab_size_);
-      scores_[token] = Penalize(scores_[token], count, params);
+    for (const SeenToken& seen : row.seen) {
+      CHECK(seen.token >= 0 && seen.token < vocab_size_);
+      scores_[seen.token] = Penalize(scores_[seen.token], seen, params);
     }
     max = kernels_.make_finite(scores_.data(), vocab_size_);
     logits = scores_.data();

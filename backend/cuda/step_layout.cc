@@ -13,9 +13,9 @@
 namespace baton::gpu {
 namespace {
 
-// A sequence cannot have seen more tokens than it has, but one row may list them all.
+// A sequence cannot have seen more tokens than it has and biases, but one row may list them all.
 size_t MaxSeenTokens(const StepLimits& limits) {
-  const size_t each = std::min(limits.vocab_size, limits.max_positions);
+  const size_t each = std::min(limits.vocab_size, limits.max_positions + kMaxBiases);
   return each * limits.max_samples + limits.vocab_size;
 }
 
@@ -84,7 +84,7 @@ StepLayout::StepLayout(const StepLimits& limits, StepShape shape) {
 size_t MaxStepBytes(const StepLimits& limits) {
   const size_t blocks = limits.kv.BlocksFor(limits.max_positions);
   return StepLayout(limits, {limits.max_rows, limits.max_samples}).lists +
-         sizeof(int32_t) * (blocks * limits.max_chunks + 2 * MaxSeenTokens(limits));
+         sizeof(int32_t) * blocks * limits.max_chunks + sizeof(SeenToken) * MaxSeenTokens(limits);
 }
 
 absl::Status CheckBatch(const Batch& batch, const StepLimits& limits, int num_blocks) {
@@ -134,10 +134,8 @@ PackedStep PackStep(const Batch& batch, const StepLimits& limits, const StepLayo
                .seen = static_cast<int>(next - lists),
                .num_seen = static_cast<int>(sample.seen.size()),
                .params = sample.params};
-    for (const SeenToken& seen : sample.seen) {
-      *next++ = seen.token;
-      *next++ = seen.count;
-    }
+    next = reinterpret_cast<int32_t*>(
+        std::ranges::copy(sample.seen, reinterpret_cast<SeenToken*>(next)).out);
   }
   packed.bytes = layout.lists + sizeof(int32_t) * (next - lists);
   return packed;

@@ -118,7 +118,9 @@ Row LogSoftmax(Row logits) {
 
 Row Scores(Row logits, const SampleRow& row) {
   const SamplingParams& params = row.params;
-  for (const auto& [token, count] : row.seen) {
+  for (const auto& [token, count, bias] : row.seen) {
+    logits[token] += bias;
+    if (count == SeenToken::kOnlyBiased) continue;
     double& logit = logits[token];
     logit *= logit < 0 ? params.repetition_penalty : 1.0 / params.repetition_penalty;
     logit -= params.frequency_penalty * count + (count > 0 ? params.presence_penalty : 0);

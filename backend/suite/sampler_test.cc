@@ -220,6 +220,19 @@ TEST_P(BackendTest, PenaltiesFollowTheirFormula) {
   EXPECT_EQ(greedy(negative, {.repetition_penalty = 1.4F}, 0), 1);
 }
 
+TEST_P(BackendTest, ABiasComesBeforePenaltiesAndBringsNoneItself) {
+  SamplerRig rig(GetParam(), {4, 3});
+  const auto greedy = [&](SeenToken seen) {
+    const SamplingParams params{.temperature = 0, .repetition_penalty = 2, .logprobs = true};
+    return rig.DrawOne({.params = params, .seen = {seen}});
+  };
+  EXPECT_EQ(greedy({0, SeenToken::kOnlyBiased, -0.9F}).token, 0);
+  EXPECT_EQ(greedy({0, SeenToken::kOnlyBiased, -1.1F}).token, 1);
+  EXPECT_EQ(greedy({0, 0, 1.9F}).token, 1);
+  EXPECT_EQ(greedy({0, 0, 2.1F}).token, 0);
+  EXPECT_NEAR(greedy({1, SeenToken::kOnlyBiased, 100}).logprob, -std::log1p(std::exp(1.0)), 1e-5);
+}
+
 TEST_P(BackendTest, ExtremeTemperaturesGiveGreedyAndUniform) {
   SamplerRig rig(GetParam(), {-30, 20, 20.01, 0});
   for (const float temperature : {1e-5F, 1e-30F, 1e-38F, 1e-44F}) {

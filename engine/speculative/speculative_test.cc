@@ -131,7 +131,7 @@ TEST_F(DraftPassesTest, AHeadTakesTheNextTokenInEachOfTheModelsRows) {
   const SampleRow& sample = batches[0].samples[0];
   EXPECT_EQ(sample.params.seed, 9);
   EXPECT_FALSE(sample.params.logprobs);
-  EXPECT_THAT(sample.seen, ElementsAre(FieldsAre(41, 1), FieldsAre(52, 1)));
+  EXPECT_THAT(sample.seen, ElementsAre(FieldsAre(41, 1, 0), FieldsAre(52, 1, 0)));
   EXPECT_THAT(passes.Collect(std::vector<Sample>{{60}, {32}, {61}, {62}}),
               ElementsAre(IsEmpty(), ElementsAre(32), ElementsAre(60, 61, 62)));
 }

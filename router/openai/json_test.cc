@@ -29,11 +29,11 @@ TEST(RequestJsonTest, MapsEveryField) {
       "top_p": 0.5, "top_k": -1, "min_p": 0.25, "presence_penalty": 1, "frequency_penalty": -1,
       "repetition_penalty": 2, "seed": -9007199254740993, "logprobs": 0, "stop": ["a", "b"],
       "ignore_eos": true, "stream": true, "stream_options": {"include_usage": true},
-      "return_token_ids": true, "user": "ignored")"));
+      "return_token_ids": true, "logit_bias": {"7": -1.5}, "user": "ignored")"));
   EXPECT_THAT(parsed.request, IsProto(R"(model: 'm' prompt: 'p' request_id: 'r' return_metrics: true
       sampling { max_tokens: 3 temperature: 0 top_p: 0.5 top_k: -1 min_p: 0.25 presence_penalty: 1
                  frequency_penalty: -1 repetition_penalty: 2 seed: -9007199254740993 logprobs: 0
-                 stop: ['a', 'b'] ignore_eos: true })"));
+                 stop: ['a', 'b'] ignore_eos: true logit_bias { key: 7 value: -1.5 } })"));
   const ReplyFormat& format = parsed.format;
   EXPECT_TRUE(format.stream && format.include_usage && format.token_ids && format.logprobs);
 }
@@ -85,7 +85,9 @@ TEST(RequestJsonTest, NamesTheFieldThatIsWrongOrUnsupported) {
       {kCompletions, R"("prompt": ["a", "b"])", "prompt"},
       {kCompletions, R"("n": 2)", "n"},
       {kCompletions, R"("echo": true)", "echo"},
-      {kCompletions, R"("logit_bias": {"1": 5})", "logit_bias"},
+      {kCompletions, R"("logit_bias": {"a": 5})", "logit_bias"},
+      {kCompletions, R"("logit_bias": {"1": "5"})", "logit_bias"},
+      {kCompletions, R"("logit_bias": [5])", "logit_bias"},
       {kCompletions, R"("min_tokens": 1)", "min_tokens"},
       {kCompletions, R"("add_special_tokens": false)", "add_special_tokens"},
       {kChat, R"("tools": [{}])", "tools"},

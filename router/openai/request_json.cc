@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/files/json_file.h"
 #include "base/status.h"
@@ -23,7 +24,7 @@ using Json = nlohmann::json;
 constexpr std::string_view kUnsupported = R"({
   "n": [1], "best_of": [1], "use_beam_search": [false], "length_penalty": [1],
   "echo": [false], "suffix": [""], "prompt_logprobs": [], "prompt_embeds": [],
-  "truncate_prompt_tokens": [], "logit_bias": [{}], "allowed_token_ids": [], "bad_words": [[]],
+  "truncate_prompt_tokens": [], "allowed_token_ids": [], "bad_words": [[]],
   "logits_processors": [[]], "min_tokens": [0], "stop_token_ids": [[]],
   "include_stop_str_in_output": [false], "skip_special_tokens": [true],
   "spaces_between_special_tokens": [true], "return_tokens_as_token_ids": [false],
@@ -129,6 +130,18 @@ void ReadStop(const Fields& body, v1::SamplingParams& sampling) {
   }
 }
 
+void ReadBiases(const Fields& body, v1::SamplingParams& sampling) {
+  const Json* biases = body.Find("logit_bias");
+  if (biases == nullptr) return;
+  constexpr std::string_view kRule = "must map token ids to numbers";
+  if (!biases->is_object()) return body.Fail("logit_bias", kRule);
+  for (const auto& [key, bias] : biases->items()) {
+    TokenId id = 0;
+    if (!absl::SimpleAtoi(key, &id) || !bias.is_number()) return body.Fail("logit_bias", kRule);
+    (*sampling.mutable_logit_bias())[id] = bias.get<float>();
+  }
+}
+
 void ReadSampling(const Fields& body, v1::SamplingParams& sampling) {
   if (auto value = body.Get<int32_t>("max_tokens")) sampling.set_max_tokens(*value);
   if (auto value = body.Get<int32_t>("max_completion_tokens")) {
@@ -145,6 +158,7 @@ void ReadSampling(const Fields& body, v1::SamplingParams& sampling) {
   if (auto value = body.Get<int64_t>("seed")) sampling.set_seed(*value);
   if (auto value = body.Get<bool>("ignore_eos")) sampling.set_ignore_eos(*value);
   ReadStop(body, sampling);
+  ReadBiases(body, sampling);
 }
 
 void ReadPrompt(const Fields& body, v1::GenerateRequest& request) {

@@ -153,7 +153,7 @@ void LaunchAttentionMerge(const AttentionArgs& args, StreamRef stream);
 
 struct SamplerArgs {
   const SampleInfo* samples;
-  int32_t* lists;  // The samples' counts are overwritten.
+  int32_t* lists;  // The samples' biases are overwritten.
   float* logits;   // [num_samples, vocab_size]. Changed, then restored.
   Sample* out;     // [num_samples]
   int num_samples;

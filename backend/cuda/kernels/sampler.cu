@@ -180,18 +180,17 @@ BATON_DEVICE TokenId Draw(const Row& row, const SamplingParams params, int posit
   return TokenOf(BlockReduce(best, Max{}, Shared<Scratch>().reduce));
 }
 
-// Penalises in place, and keeps each old logit where its count was until the token is chosen.
-BATON_DEVICE TokenId Choose(float* logits, int size, const SampleInfo& sample, int32_t* seen) {
+// Penalises in place, and keeps each old logit where its bias was until the token is chosen.
+BATON_DEVICE TokenId Choose(float* logits, int size, const SampleInfo& sample, SeenToken* seen) {
   for (int i = threadIdx.x; i < sample.num_seen; i += kThreads) {
-    const float logit = logits[seen[2 * i]];
-    logits[seen[2 * i]] = Penalize(logit, seen[2 * i + 1], sample.params);
-    seen[2 * i + 1] = static_cast<int32_t>(BitsOf(logit));
+    const float logit = logits[seen[i].token];
+    logits[seen[i].token] = Penalize(logit, seen[i], sample.params);
+    seen[i].bias = logit;
   }
   SyncThreads();
   const TokenId token = Draw({logits, size}, sample.params, sample.position);
-  for (int i = threadIdx.x; i < sample.num_seen; i += kThreads) {
-    logits[seen[2 * i]] = FloatOf(static_cast<uint32_t>(seen[2 * i + 1]));
-  }
+  for (int i = threadIdx.x; i < sample.num_seen; i += kThreads)
+    logits[seen[i].token] = seen[i].bias;
   SyncThreads();
   return token;
 }
@@ -217,9 +216,10 @@ BATON_KERNEL(kThreads) Sampler(BATON_ARGS SamplerArgs args) {
   const SampleInfo& sample = args.samples[blockIdx.x];
   if (!sample.wanted) return;
   float* logits = args.logits + int64_t{blockIdx.x} * args.vocab_size;
+  auto* seen = reinterpret_cast<SeenToken*>(args.lists + sample.seen);
   const TokenId token = sample.given_token != kNoToken
                             ? sample.given_token
-                            : Choose(logits, args.vocab_size, sample, args.lists + sample.seen);
+                            : Choose(logits, args.vocab_size, sample, seen);
   Sample& out = args.out[blockIdx.x];
   if (threadIdx.x == 0) {
     out.token = token;

@@ -47,7 +47,7 @@ struct SampleInfo {
   int row;
   int position;
   TokenId given_token;  // Or kNoToken.
-  int seen;             // Where the (token, count) pairs start in the step's lists.
+  int seen;             // Where its SeenTokens start in the step's lists.
   int num_seen;
   SamplingParams params;
 };
