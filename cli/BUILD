@@ -16,12 +16,17 @@ cc_binary(
 
 baton_library(
     name = "flags",
+    srcs = [
+        "flag_kinds.h",
+        "flags.cc",
+    ],
     # This runs once, and optimising CLI11 takes most of a minute.
     copts = ["-O0"],
     deps = [
         ":chat",
         ":roles",
         ":serve",
+        ":status",
         ":version",
         "//text:utf8",
     ],
@@ -40,10 +45,28 @@ baton_library(
 )
 
 baton_library(
+    name = "status",
+    deps = [
+        ":status_table",
+        "//base:status",
+        "//router:status_client",
+    ],
+)
+
+baton_library(
+    name = "status_table",
+    deps = [
+        ":terminal_text",
+        "//proto:cluster_proto",
+    ],
+)
+
+baton_library(
     name = "roles",
     deps = [
         ":node_role",
         ":reserved_port",
+        ":stop_request",
         "//base:status",
         "//decode_node:decode_server",
         "//kvtransfer:transfer",
@@ -88,8 +111,23 @@ baton_library(
     name = "supervisor",
     deps = [
         ":child",
-        ":process_setup",
+        ":reserved_port",
+        ":restart_policy",
+        ":stop_request",
         "//base:status",
+    ],
+)
+
+baton_library(
+    name = "restart_policy",
+    deps = ["//base:clock"],
+)
+
+baton_library(
+    name = "stop_request",
+    deps = [
+        ":process_setup",
+        "//base:clock",
     ],
 )
 
@@ -130,10 +168,14 @@ baton_test(
     srcs = [
         "flags_test.cc",
         "placement_test.cc",
+        "restart_policy_test.cc",
+        "status_table_test.cc",
     ],
     deps = [
         ":flags",
         ":placement",
+        ":restart_policy",
+        ":status_table",
         ":terminal_text",
     ],
 )
@@ -141,6 +183,7 @@ baton_test(
 baton_process_test(
     name = "program_test",
     deps = [
+        "//base/files:temp_folder",
         "//tests/fixtures",
         "//tests/harness:cluster",
     ],

@@ -33,16 +33,17 @@ std::vector<char*> Pointers(std::vector<std::string>& strings) {
 }
 
 // Runs after fork(), so it may not allocate or lock. Returns only on failure.
-void Exec(pid_t parent, Streams streams, const char* program, char** argv, char** envp) {
+void Exec(pid_t parent, const Command& command, Streams streams, char** argv, char** envp) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) return;  // It died before the line above.
+  if (command.own_session) setsid();
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
   dup2(streams.input, STDIN_FILENO);
   dup2(streams.output, STDOUT_FILENO);
   dup2(streams.error, STDERR_FILENO);
-  execve(program, argv, envp);
+  execve(command.program.c_str(), argv, envp);
 }
 
 }  // namespace
@@ -67,7 +68,7 @@ absl::StatusOr<std::unique_ptr<Child>> Child::Start(const Command& command, Stre
   const pid_t pid = fork();
   int error = pid < 0 ? errno : 0;
   if (pid == 0) {
-    Exec(parent, streams, command.program.c_str(), argv.data(), envp.data());
+    Exec(parent, command, streams, argv.data(), envp.data());
     error = errno;
     std::ignore = write(report[1], &error, sizeof error);
     _exit(127);

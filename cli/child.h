@@ -20,8 +20,9 @@ using Environment = std::map<std::string, std::string>;
 struct Command {
   std::string program;  // A path. No shell and no PATH are involved.
   std::vector<std::string> arguments;
-  Environment environment;  // Laid over this process's own.
-  std::string name;         // Its argv[0]. Empty means `program`.
+  Environment environment;   // Laid over this process's own.
+  std::string name;          // Its argv[0]. Empty means `program`.
+  bool own_session = false;  // The signals of this process's terminal and group then miss it.
 };
 
 // Descriptors of this process that become the child's standard streams.

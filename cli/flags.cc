@@ -1,124 +1,27 @@
 #include "cli/flags.h"
 
 #include <CLI/CLI.hpp>
-#include <algorithm>
 #include <bit>
-#include <cmath>
-#include <functional>
-#include <map>
 #include <memory>
+#include <set>
 #include <utility>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "cli/flag_kinds.h"
 #include "cli/version.h"
-#include "text/utf8.h"
 
 namespace baton {
+namespace flags {
 namespace {
 
 constexpr char kDefaultModel[] = "HuggingFaceTB/SmolLM2-135M-Instruct";
 constexpr char kModelGroup[] = "MODEL FLAGS";
 constexpr char kEngineGroup[] = "ENGINE FLAGS";
+constexpr char kLimitGroup[] = "LIMITS";
+constexpr char kRoutingGroup[] = "ROUTING FLAGS";
 constexpr int kMaxReplicas = 64;
 constexpr int kMaxTokens = 1 << 30;
-
-// Words every refusal alike: "--flag: expected WHAT, not 'value'".
-CLI::Validator Expect(const std::string& what, std::function<bool(const std::string&)> good) {
-  const auto check = [what, good = std::move(good)](const std::string& value) {
-    return good(value) ? "" : absl::StrCat("expected ", what, ", not '", value, "'");
-  };
-  return {check, ""};
-}
-
-// Leaves plain decimal digits, because CLI11 would read "010" as 8.
-CLI::Validator Integer(const std::string& what, const std::function<bool(int64_t)>& good) {
-  const CLI::Validator check = Expect(what, [good](const std::string& text) {
-    int64_t value = 0;
-    return absl::SimpleAtoi(text, &value) && good(value);
-  });
-  const auto normalise = [check](std::string& text) {
-    std::string error = check(text);
-    if (error.empty()) text = absl::StrCat(std::stoll(text));
-    return error;
-  };
-  return {normalise, ""};
-}
-
-CLI::Validator Integer(int64_t least, int64_t most) {
-  return Integer(absl::StrCat("a whole number from ", least, " to ", most),
-                 [=](int64_t value) { return value >= least && value <= most; });
-}
-
-CLI::Validator Number(const std::string& range, const std::function<bool(float)>& good) {
-  return Expect("a number " + range, [good](const std::string& text) {
-    float value = 0;
-    return absl::SimpleAtof(text, &value) && std::isfinite(value) && good(value);
-  });
-}
-
-CLI::Validator Fraction() {
-  return Number("above 0 and at most 1", [](float value) { return value > 0 && value <= 1; });
-}
-
-CLI::Validator Text() {
-  return Expect("some UTF-8 text",
-                [](const std::string& text) { return !text.empty() && IsValidUtf8(text); });
-}
-
-bool IsAddress(std::string_view text) {
-  const size_t colon = text.rfind(':');
-  int port = 0;
-  return colon != std::string_view::npos && colon > 0 && text.find('/') == std::string_view::npos &&
-         absl::SimpleAtoi(text.substr(colon + 1), &port) && port > 0 && port <= 65535;
-}
-
-// The first choice is the default.
-template <typename T>
-CLI::Option* AddChoice(CLI::App& app, const char* flag, T& target,
-                       const std::vector<std::pair<std::string, T>>& choices, const char* help) {
-  const std::string names = absl::StrJoin(
-      choices, "|", [](std::string* out, const auto& choice) { out->append(choice.first); });
-  const std::map<std::string, T> values(choices.begin(), choices.end());
-  return app
-      .add_option_function<std::string>(
-          flag, [&target, values](const std::string& name) { target = values.at(name); }, help)
-      ->check(Expect(names, [values](const std::string& name) { return values.contains(name); }))
-      ->type_name(names)
-      ->default_str(choices.front().first);
-}
-
-// Shows the default, unless it is 0 for "worked out later".
-CLI::Option* AddInteger(CLI::App& app, const char* flag, int& target, const CLI::Validator& range,
-                        const char* help) {
-  CLI::Option* option = app.add_option(flag, target, help)->transform(range);
-  return target == 0 ? option : option->capture_default_str();
-}
-
-// A flag that may be repeated. CLI11's own lists would take "[a]" apart.
-CLI::Option* AddRepeated(CLI::App& app, const char* flag,
-                         const std::function<void(const std::string&)>& add, const char* help) {
-  return app.add_option_function<std::string>(flag, add, help)->trigger_on_parse();
-}
-
-CLI::Option* AddAddresses(CLI::App& app, const char* flag, std::vector<std::string>& target,
-                          const char* help) {
-  const auto split = [](const std::string& text) -> std::vector<std::string> {
-    return absl::StrSplit(text, ',');
-  };
-  const auto add = [&target, split](const std::string& text) {
-    for (std::string& address : split(text)) target.push_back(std::move(address));
-  };
-  const auto good = [split](const std::string& text) {
-    return std::ranges::all_of(split(text), IsAddress);
-  };
-  return AddRepeated(app, flag, add, help)
-      ->check(Expect("HOST:PORT, or several with commas between", good))
-      ->type_name("ADDRS");
-}
 
 // `Options` is RouterOptions or NodeOptions.
 template <typename Options>
@@ -143,6 +46,30 @@ void AddServerFlags(CLI::App& app, Options& options, std::string& served_name) {
   app.add_option("--served-model-name", served_name, "The model's name in the router's APIs")
       ->check(Text())
       ->default_str("MODEL");
+
+  app.option_defaults()->group(kLimitGroup);
+  AddInteger(app, "--max-queued-requests", options.max_queued_requests, Integer(1, 1 << 20),
+             "New requests are refused while this many wait in one process");
+  AddSeconds(app, "--drain-timeout", options.drain_timeout, 0,
+             "How long open requests may go on after SIGTERM or SIGINT");
+}
+
+void AddRoutingFlags(CLI::App& app, RouterOptions& options) {
+  app.option_defaults()->group(kRoutingGroup);
+  AddChoice(app, "--routing-policy", options.placement.routing_policy,
+            {{"cache-aware", RoutingPolicy::kCacheAware},
+             {"least-loaded", RoutingPolicy::kLeastLoaded},
+             {"round-robin", RoutingPolicy::kRoundRobin}},
+            "How nodes are chosen for a request");
+  AddChoice(app, "--disaggregate", options.placement.disaggregate,
+            {{"always", Disaggregate::kAlways}, {"auto", Disaggregate::kAuto}},
+            "auto lets a decode node compute a prompt when that is better for both latencies");
+  AddInteger(app, "--max-failovers", options.max_failovers, Integer(0, 1000),
+             "How many failures of its decode node a request outlives");
+  AddSeconds(app, "--failover-timeout", options.failover_timeout, 0,
+             "How long a request waits for a decode node after one was lost");
+  AddSeconds(app, "--drain-delay", options.drain_delay, 0,
+             "How long the router still accepts requests after it has turned unready");
 }
 
 void AddEngineFlags(CLI::App& app, NodeCommand& command) {
@@ -166,6 +93,10 @@ void AddEngineFlags(CLI::App& app, NodeCommand& command) {
              "The most sequences in one step");
   AddInteger(app, "--max-num-batched-tokens", engine.max_num_batched_tokens, Integer(1, 1 << 17),
              "The most tokens in one step. Default: 96 for each CPU thread, 8192 on a GPU");
+  AddInteger(app, "--max-prompt-tokens-per-step", engine.max_prompt_tokens_per_step,
+             Integer(1, 1 << 17),
+             "The most prompt tokens in a step that also has streams. Default: a quarter of the "
+             "step if the cluster has prefill nodes, or else all of it");
   AddInteger(app, "--block-size", engine.block_size,
              Integer("a power of two from 8 to 256",
                      [](int64_t n) { return n >= 8 && n <= 256 && std::has_single_bit(1ULL * n); }),
@@ -182,17 +113,19 @@ void AddEngineFlags(CLI::App& app, NodeCommand& command) {
       ->capture_default_str();
   app.add_flag("--enable-prefix-caching,!--no-enable-prefix-caching", engine.enable_prefix_caching,
                "Reuse the KV of prompts that begin alike. On by default");
+  AddSeconds(app, "--stall-timeout", command.options.stall_timeout, 0.1,
+             "/health fails once a node has had work and finished no step for this long");
   app.add_option("--speculative-config", command.options.speculative_config,
                  R"(Speculative decoding, such as '{"method": "ngram"}')")
       ->type_name("JSON")
       ->group("SPECULATION");  // serve does not pass it on as it is: each role may have its own.
 }
 
-// The flags of `group` that were given, for a child's command line.
-std::vector<std::string> GivenFlags(const CLI::App& app, const char* group) {
+// The flags of `groups` that were given, for a child's command line.
+std::vector<std::string> GivenFlags(const CLI::App& app, const std::set<std::string>& groups) {
   std::vector<std::string> flags;
   for (const CLI::Option* option : app.get_options()) {
-    if (option->get_group() != group || option->empty()) continue;
+    if (!groups.contains(option->get_group()) || option->empty()) continue;
     flags.push_back(
         absl::StrCat("--", option->get_lnames().front(), "=", option->results().back()));
   }
@@ -204,6 +137,7 @@ std::vector<std::string> GivenFlags(const CLI::App& app, const char* group) {
 void DefineServe(CLI::App& app, Invocation& result) {
   const auto options = std::make_shared<ServeOptions>();
   options->router.checkpoint.model = kDefaultModel;
+  options->router.drain_delay = {};  // No load balancer needs time to notice.
   app.add_option("--prefill-replicas", options->prefill_replicas,
                  "Prefill nodes. With 0, decode nodes compute the prompts")
       ->transform(Integer(0, kMaxReplicas))
@@ -218,10 +152,12 @@ void DefineServe(CLI::App& app, Invocation& result) {
                  "Overrides it on decode nodes")
       ->type_name("JSON");
   AddServerFlags(app, options->router, options->router.served_model_name);
+  AddRoutingFlags(app, options->router);
   AddEngineFlags(app, options->node);
   app.callback([&app, &result, options] {
-    options->model_flags = GivenFlags(app, kModelGroup);
-    options->engine_flags = GivenFlags(app, kEngineGroup);
+    options->common_flags = GivenFlags(app, {kModelGroup, kLimitGroup});
+    options->routing_flags = GivenFlags(app, {kRoutingGroup});
+    options->engine_flags = GivenFlags(app, {kEngineGroup});
     result = *options;
   });
 }
@@ -229,9 +165,11 @@ void DefineServe(CLI::App& app, Invocation& result) {
 void DefineRouter(CLI::App& app, Invocation& result) {
   const auto options = std::make_shared<RouterOptions>();
   AddAddresses(app, "--prefill", options->prefill,
-               "The prefill nodes' gRPC addresses. With none, decode nodes compute the prompts");
-  AddAddresses(app, "--decode", options->decode, "The decode nodes' gRPC addresses")->required();
+               "The prefill nodes' gRPC addresses. A DNS name stands for all of its addresses, and "
+               "is looked up again and again. With none, decode nodes compute the prompts");
+  AddAddresses(app, "--decode", options->decode, "The decode nodes', likewise")->required();
   AddServerFlags(app, *options, options->served_model_name);
+  AddRoutingFlags(app, *options);
   app.callback([&result, options] { result = *options; });
 }
 
@@ -275,21 +213,43 @@ void AddSamplingFlags(CLI::App& app, ChatOptions& options) {
       ->check(Text());
 }
 
+void AddRouterAddress(CLI::App& app, std::string& target) {
+  app.add_option("--address", target, "The router's gRPC address")
+      ->check(Expect("HOST:PORT", IsAddress))
+      ->capture_default_str();
+}
+
+void DefineStatus(CLI::App& app, Invocation& result) {
+  const auto options = std::make_shared<StatusOptions>();
+  AddRouterAddress(app, options->address);
+  app.callback([&result, options] { result = *options; });
+}
+
 void DefineChat(CLI::App& app, Invocation& result) {
   const auto options = std::make_shared<ChatOptions>();
   app.add_option("MESSAGE", options->message,
                  "Answer this and leave. Default: piped input, or else a conversation")
       ->check(Text());
-  app.add_option("--address", options->address, "The router's gRPC address")
-      ->check(Expect("HOST:PORT", IsAddress))
-      ->capture_default_str();
+  AddRouterAddress(app, options->address);
   app.add_option("--system", options->system, "A system prompt")->check(Text());
   app.add_flag("--metrics", options->show_metrics, "Print each reply's record to standard error");
   AddSamplingFlags(app, *options);
   app.callback([&result, options] { result = *options; });
 }
 
+void DefineSubcommands(CLI::App& app, Invocation& result) {
+  DefineServe(*app.add_subcommand("serve", "Run a router and its nodes on this machine"), result);
+  DefineChat(*app.add_subcommand("chat", "Talk to a running server"), result);
+  DefineStatus(*app.add_subcommand("status", "Show a running server's nodes"), result);
+  DefineRouter(*app.add_subcommand("router", "Run the router, which serves the APIs"), result);
+  DefineNode(*app.add_subcommand("prefill", "Run a node that computes prompts"), NodeRole::kPrefill,
+             8001, 50052, result);
+  DefineNode(*app.add_subcommand("decode", "Run a node that generates tokens"), NodeRole::kDecode,
+             8002, 50053, result);
+}
+
 }  // namespace
+}  // namespace flags
 
 absl::StatusOr<Invocation> ParseCommandLine(const std::vector<std::string>& arguments) {
   CLI::App app("Serves a language model, with prefill and decode in separate processes.", "baton");
@@ -301,13 +261,7 @@ absl::StatusOr<Invocation> ParseCommandLine(const std::vector<std::string>& argu
   app.require_subcommand(0, 1);
 
   Invocation result;
-  DefineServe(*app.add_subcommand("serve", "Run a router and its nodes on this machine"), result);
-  DefineChat(*app.add_subcommand("chat", "Talk to a running server"), result);
-  DefineRouter(*app.add_subcommand("router", "Run the router, which serves the APIs"), result);
-  DefineNode(*app.add_subcommand("prefill", "Run a node that computes prompts"), NodeRole::kPrefill,
-             8001, 50052, result);
-  DefineNode(*app.add_subcommand("decode", "Run a node that generates tokens"), NodeRole::kDecode,
-             8002, 50053, result);
+  flags::DefineSubcommands(app, result);
   try {
     app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::CallForVersion& version) {

@@ -9,6 +9,7 @@
 #include "cli/chat.h"
 #include "cli/roles.h"
 #include "cli/serve.h"
+#include "cli/status.h"
 
 namespace baton {
 
@@ -17,7 +18,8 @@ struct TextToPrint {
   std::string text;
 };
 
-using Invocation = std::variant<TextToPrint, ServeOptions, RouterOptions, NodeCommand, ChatOptions>;
+using Invocation =
+    std::variant<TextToPrint, ServeOptions, RouterOptions, NodeCommand, ChatOptions, StatusOptions>;
 
 // `arguments` are those after the program's name. A flag that is given twice takes its last value.
 // An error names the flag.

@@ -26,7 +26,7 @@ TEST(Flags, ServeNeedsNoArguments) {
   EXPECT_EQ(serve.router.host, "127.0.0.1");
   EXPECT_EQ(serve.prefill_replicas, std::nullopt);
   EXPECT_EQ(serve.decode_replicas, std::nullopt);
-  EXPECT_THAT(serve.model_flags, IsEmpty());
+  EXPECT_THAT(serve.common_flags, IsEmpty());
   EXPECT_THAT(serve.engine_flags, IsEmpty());
 }
 
@@ -71,7 +71,7 @@ TEST(Flags, WhatServePassesOnMeansTheSameToANode) {
                                           "--port",
                                           "1234"});
   Words words = {"prefill", "m"};
-  words.insert(words.end(), serve.model_flags.begin(), serve.model_flags.end());
+  words.insert(words.end(), serve.common_flags.begin(), serve.common_flags.end());
   words.insert(words.end(), serve.engine_flags.begin(), serve.engine_flags.end());
   const auto node = Parse<NodeCommand>(words);
   const EngineOptions& engine = node.options.engine;
@@ -90,7 +90,33 @@ TEST(Flags, WhatServePassesOnMeansTheSameToANode) {
   EXPECT_EQ(engine.max_partition_size, 128);
   EXPECT_EQ(engine.gpu_memory_utilization, 0.5);
   EXPECT_FALSE(engine.enable_prefix_caching);
-  EXPECT_THAT(serve.model_flags, testing::Contains("--served-model-name=my model"));
+  EXPECT_THAT(serve.common_flags, testing::Contains("--served-model-name=my model"));
+}
+
+TEST(Flags, ServeGivesTheLimitsToEveryRoleAndTheRoutingFlagsToTheRouter) {
+  const auto serve = Parse<ServeOptions>(
+      {"serve", "--routing-policy=round-robin", "--disaggregate=auto", "--max-failovers=0",
+       "--failover-timeout=0.25", "--drain-delay=010", "--drain-timeout=20",
+       "--max-queued-requests=9", "--stall-timeout=7", "--max-prompt-tokens-per-step=12"});
+  const auto command = [&](Words words, const Words& own) {
+    words.insert(words.end(), serve.common_flags.begin(), serve.common_flags.end());
+    words.insert(words.end(), own.begin(), own.end());
+    return words;
+  };
+  const auto router =
+      Parse<RouterOptions>(command({"router", "m", "--decode=a:1"}, serve.routing_flags));
+  EXPECT_EQ(router.placement.routing_policy, RoutingPolicy::kRoundRobin);
+  EXPECT_EQ(router.placement.disaggregate, Disaggregate::kAuto);
+  EXPECT_EQ(router.max_failovers, 0);
+  EXPECT_EQ(ToSeconds(router.failover_timeout), 0.25);
+  EXPECT_EQ(ToSeconds(router.drain_delay), 10);
+  EXPECT_EQ(ToSeconds(router.drain_timeout), 20);
+  EXPECT_EQ(router.max_queued_requests, 9);
+  const NodeOptions node = Parse<NodeCommand>(command({"decode", "m"}, serve.engine_flags)).options;
+  EXPECT_EQ(ToSeconds(node.drain_timeout), 20);
+  EXPECT_EQ(node.max_queued_requests, 9);
+  EXPECT_EQ(ToSeconds(node.stall_timeout), 7);
+  EXPECT_EQ(node.engine.max_prompt_tokens_per_step, 12);
 }
 
 TEST(Flags, TheLastValueOfARepeatedFlagWins) {
@@ -104,9 +130,9 @@ TEST(Flags, TheLastValueOfARepeatedFlagWins) {
 
 TEST(Flags, AddressesAddUpAndLeaveTheModelAlone) {
   const auto router = Parse<RouterOptions>(
-      {"router", "--decode", "a:1,[::1]:2", "--prefill", "p:4", "--decode", "c:3", "m"});
+      {"router", "--decode", "a:1,[::1]:2", "--prefill", "p.my-ns.svc.:4", "--decode", "c:3", "m"});
   EXPECT_THAT(router.decode, ElementsAre("a:1", "[::1]:2", "c:3"));
-  EXPECT_THAT(router.prefill, ElementsAre("p:4"));
+  EXPECT_THAT(router.prefill, ElementsAre("p.my-ns.svc.:4"));
   EXPECT_EQ(router.checkpoint.model, "m");
 }
 
@@ -147,6 +173,18 @@ TEST(Flags, ABadValueIsRefusedByItsFlagsName) {
       {"router", "--decode", "host", "m"},
       {"router", "--decode", "a:1,", "m"},
       {"router", "--decode", "http://a:1", "m"},
+      {"router", "--decode", "a:1, b:2", "m"},
+      {"router", "--routing-policy", "random", "--decode=a:1", "m"},
+      {"serve", "--disaggregate", "never"},
+      {"serve", "--max-queued-requests", "0"},
+      {"serve", "--max-failovers", "-1"},
+      {"serve", "--drain-timeout", "-1"},
+      {"serve", "--drain-timeout", "5m"},
+      {"serve", "--drain-delay", "1e30"},
+      {"serve", "--failover-timeout", "nan"},
+      {"decode", "--stall-timeout", "0", "m"},
+      {"decode", "--routing-policy=round-robin", "m"},
+      {"status", "--address", "host"},
       {"chat", "--top-p", "0"},
       {"chat", "--temperature", "inf"},
       {"chat", "--address", "a:0"},

@@ -39,6 +39,11 @@ absl::Status Run(const ChatOptions& options) {
   return RunChat(options);
 }
 
+absl::Status Run(const StatusOptions& options) {
+  SetUpProcess("status");
+  return RunStatus(options);
+}
+
 int Main(const std::vector<std::string>& arguments) {
   const absl::StatusOr<Invocation> invocation = ParseCommandLine(arguments);
   if (!invocation.ok()) {

@@ -7,8 +7,11 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
+#include <utility>
 
 #include "absl/strings/str_split.h"
+#include "base/files/temp_folder.h"
 #include "base/testing.h"
 #include "tests/fixtures/fixtures.h"
 #include "tests/harness/cluster.h"
@@ -56,6 +59,14 @@ class SilentListener {
   ~SilentListener() { close(socket_); }
 
   const std::string& port() const { return port_; }
+  // Makes a process download its model from here.
+  Environment AsHub() const {
+    return {{"HF_ENDPOINT", "http://127.0.0.1:" + port_},
+            {"HF_HOME", testing::TempDir()},
+            {"HF_HUB_OFFLINE", "0"},
+            {"HF_TOKEN", ""},
+            {"no_proxy", "*"}};
+  }
   bool HasCaller() const {
     pollfd event{.fd = socket_, .events = POLLIN};
     return poll(&event, 1, 0) == 1;
@@ -100,16 +111,22 @@ TEST(StartUp, ATakenPortFailsBeforeTheModelIsOpened) {
 TEST(StartUp, AStopSignalEndsAStalledDownloadWithStatusZero) {
   for (const auto& [subcommand, signal] : {std::pair("serve", SIGINT), {"prefill", SIGTERM}}) {
     const SilentListener hub;
-    const auto process = Baton({subcommand, "some/model", "--port=0", "--grpc-port=0"},
-                               {{"HF_ENDPOINT", "http://127.0.0.1:" + hub.port()},
-                                {"HF_HOME", testing::TempDir()},
-                                {"HF_HUB_OFFLINE", "0"},
-                                {"HF_TOKEN", ""},
-                                {"no_proxy", "*"}});
+    const auto process =
+        Baton({subcommand, "some/model", "--port=0", "--grpc-port=0"}, hub.AsHub());
     ASSERT_TRUE(Eventually([&] { return hub.HasCaller(); }));
     process->Signal(signal);
     EXPECT_EQ(process->Wait().value_or(-1), 0);
   }
+}
+
+TEST(StartUp, ANodeThatLoadsItsModelIsLiveAndNotReady) {
+  const SilentListener hub;
+  ASSERT_OK_AND_ASSIGN(const auto cluster, Cluster::Plan({.model = "some/model",
+                                                          .decode = {.environment = hub.AsHub()}}));
+  ASSERT_OK(cluster->decode().Start());
+  ASSERT_TRUE(Eventually([&] { return hub.HasCaller(); }));
+  EXPECT_EQ(cluster->decode().Probe("/health"), 200);
+  EXPECT_EQ(cluster->decode().Probe("/ready"), 503);
 }
 
 TEST(StartUp, ServeFailsWithTheReasonOfANodeThatCannotStart) {
@@ -122,7 +139,8 @@ TEST(StartUp, ServeFailsWithTheReasonOfANodeThatCannotStart) {
 class Serve : public testing::Test {
  protected:
   void SetUp() override {
-    ASSERT_OK_AND_ASSIGN(cluster_, Cluster::Start({.model = FixturePath("llama"),
+    std::filesystem::create_directory_symlink(FixturePath("llama"), model_);
+    ASSERT_OK_AND_ASSIGN(cluster_, Cluster::Start({.model = model_,
                                                    .model_flags = {"--served-model-name=tiny"},
                                                    .node_flags = {"--num-kv-blocks=200"},
                                                    .through_serve = true}));
@@ -139,6 +157,22 @@ class Serve : public testing::Test {
     return words;
   }
 
+  // A reply that takes a second or more. `on_first_bytes` runs when it has begun.
+  std::string LongReply(const std::function<void()>& on_first_bytes) {
+    bool begun = false;
+    const absl::StatusOr<HttpReply> reply =
+        HttpPostStream(cluster_->router().url() + "/v1/completions",
+                       R"({"prompt": "Hi", "ignore_eos": true, "max_tokens": 2000, "stream": true,
+            "return_metrics": true})",
+                       [&](std::string_view /*bytes*/) {
+                         if (!std::exchange(begun, true)) on_first_bytes();
+                         return true;
+                       });
+    return reply.ok() ? reply->body : reply.status().ToString();
+  }
+
+  const TempFolder folder_;
+  const std::string model_ = folder_ / "model";
   std::unique_ptr<Cluster> cluster_;
 };
 
@@ -168,11 +202,58 @@ TEST_F(Serve, TakesItsChildrenAlongWhenKilled) {
   EXPECT_TRUE(Eventually([&] { return !AnyChildRuns(); }));
 }
 
-TEST_F(Serve, NamesAChildThatDiesAndFails) {
+TEST_F(Serve, CtrlCMissesTheChildrenAndLetsAStreamFinish) {
+  for (const TestServer* child : {&cluster_->router(), &cluster_->prefill(), &cluster_->decode()}) {
+    EXPECT_NE(getpgid(child->pid()), getpgid(cluster_->serve().pid()));
+  }
+  EXPECT_THAT(LongReply([&] { cluster_->serve().Signal(SIGINT); }),
+              HasSubstr(R"("finish_reason":"length")"));
+  EXPECT_EQ(cluster_->serve().Wait().value_or(-1), 0);
+  EXPECT_FALSE(AnyChildRuns());
+}
+
+TEST_F(Serve, ASecondSignalEndsADrainThatWaits) {
+  const std::string reply = LongReply([&] {
+    kill(cluster_->router().pid(), SIGSTOP);
+    EXPECT_TRUE(Eventually([&] {
+      cluster_->serve().Signal(SIGINT);
+      return !cluster_->serve().running();
+    }));
+  });
+  EXPECT_THAT(reply, Not(HasSubstr("[DONE]")));
+  EXPECT_EQ(cluster_->serve().Wait().value_or(-1), 0);
+  EXPECT_TRUE(Eventually([&] { return !AnyChildRuns(); }));
+}
+
+TEST_F(Serve, NamesAndRestartsEachChildThatDiesAndAStreamGoesOn) {
+  EXPECT_THAT(LongReply([&] { kill(cluster_->decode().pid(), SIGKILL); }),
+              AllOf(HasSubstr(R"("finish_reason":"length")"), HasSubstr(R"("migrations":1)")));
+  kill(cluster_->prefill().pid(), SIGKILL);
+  kill(cluster_->router().pid(), SIGTERM);
+  for (const char* line : {"decode-0 was killed by signal 9", "router exited with status 0",
+                           "restarted prefill-0", "restarted router"}) {
+    EXPECT_OK(cluster_->serve().WaitForOutput(line));
+  }
+  EXPECT_TRUE(cluster_->router().Reaches("baton_nodes_up", 2));
+  OutputOf(Chat({"Hello"}), 0);
+}
+
+TEST_F(Serve, FailsWithTheReasonOfAChildThatCanNoLongerStart) {
+  std::filesystem::remove(model_);
   kill(cluster_->prefill().pid(), SIGKILL);
   EXPECT_EQ(cluster_->serve().Wait().value_or(-1), 1);
-  EXPECT_THAT(cluster_->serve().Output(), HasSubstr("prefill-0 was killed by signal 9"));
+  EXPECT_THAT(cluster_->serve().Output(),
+              AllOf(testing::ContainsRegex("prefill-0: error: [^\n]*/model"),
+                    HasSubstr("prefill-0 exited with status 1, and has failed to start 4 times")));
   EXPECT_FALSE(AnyChildRuns());
+}
+
+TEST_F(Serve, StatusShowsEachNodeAndNeedsARouter) {
+  const std::string decode = cluster_->decode().grpc_address();
+  EXPECT_THAT(OutputOf({"status", "--address", cluster_->router().grpc_address()}, 0),
+              AllOf(HasSubstr("tiny: ready"), HasSubstr("prefill-0"),
+                    testing::ContainsRegex("decode-0 +" + decode + " +up +0 +0 +0 +0/200")));
+  EXPECT_THAT(OutputOf({"status", "--address", decode}, 1), HasSubstr(decode));
 }
 
 TEST_F(Serve, ChatTakesItsMessageFromAnArgumentOrAPipe) {

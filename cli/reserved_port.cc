@@ -43,6 +43,18 @@ absl::StatusOr<std::unique_ptr<ReservedPort>> ReservedPort::Reserve(const std::s
 
 ReservedPort::~ReservedPort() { close(socket_); }
 
+bool ReservedPort::HasListener() const {
+  sockaddr_storage storage{};
+  auto* address = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof storage;
+  if (getsockname(socket_, address, &size) != 0) return false;
+  const int probe = socket(storage.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  if (probe < 0) return false;
+  const bool connected = connect(probe, address, size) == 0;
+  close(probe);
+  return connected;
+}
+
 absl::StatusOr<ServerPorts> ServerPorts::Reserve(const std::string& host, int port, int grpc_port) {
   if (port != 0 && port == grpc_port) {
     return absl::InvalidArgumentError(absl::StrCat("--port and --grpc-port are both ", port));

@@ -24,6 +24,8 @@ class ReservedPort {
   int port() const { return port_; }
   // "host:port" for a client on this machine, so loopback in place of a wildcard.
   const std::string& address() const { return address_; }
+  // Whether a server accepts connections there.
+  bool HasListener() const;
 
  private:
   explicit ReservedPort(int socket) : socket_(socket) {}

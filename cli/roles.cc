@@ -1,22 +1,34 @@
 #include "cli/roles.h"
 
-#include <unistd.h>
-
+#include <algorithm>
 #include <chrono>
 #include <iostream>
-#include <thread>
 
+#include "absl/log/log.h"
 #include "base/status.h"
 #include "cli/reserved_port.h"
+#include "cli/stop_request.h"
 #include "decode_node/decode_server.h"
 #include "prefill_node/prefill_server.h"
 
 namespace baton {
 namespace {
 
-// The servers work on threads of their own, and a stop signal ends the process from another.
-[[noreturn]] void SleepForever() {
-  for (;;) pause();
+// A router's time to tell its clients that their requests are over.
+constexpr Duration kFarewell = std::chrono::seconds(1);
+
+// Even with a --drain-timeout of 0, peers should hear of a drain and not of a death.
+Duration ExitLimit(Duration drain_timeout) {
+  return std::max<Duration>(drain_timeout, std::chrono::seconds(5));
+}
+
+template <typename Server>
+void DrainOnRequest(Server& server, StopRequest& stop, Duration drain_timeout) {
+  stop.Wait();
+  ExitAtTheLatestIn(ExitLimit(drain_timeout));
+  LOG(INFO) << "draining for at most " << ToSeconds(drain_timeout)
+            << " s. A second signal stops at once";
+  server.Drain();
 }
 
 template <typename Server>
@@ -25,7 +37,9 @@ absl::Status Serve(const NodeCommand& command) {
   const NodeOptions& node = command.options;
   ASSIGN_OR_RETURN(const auto ports, ServerPorts::Reserve(node.host, node.port, node.grpc_port));
   ASSIGN_OR_RETURN(const auto server, Server::Start(node, command.transport));
-  SleepForever();
+  StopRequest stop;
+  DrainOnRequest(*server, stop, node.drain_timeout);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -37,10 +51,18 @@ absl::Status RunNode(const NodeCommand& command) {
 
 absl::Status RunRouter(const RouterOptions& options) {
   RETURN_IF_ERROR(ServerPorts::Reserve(options.host, options.port, options.grpc_port).status());
-  ASSIGN_OR_RETURN(const auto router, RouterServer::Start(options));
-  while (!router->all_nodes_up()) std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  std::cout << "Every node is up.\n" << std::flush;
-  SleepForever();
+  RouterOptions in_time = options;
+  in_time.drain_timeout =
+      std::min(options.drain_timeout, ExitLimit(options.drain_timeout) - kFarewell);
+  ASSIGN_OR_RETURN(const auto router, RouterServer::Start(in_time));
+  StopRequest stop;
+  while (!stop.Wait(std::chrono::milliseconds(20))) {
+    if (!router->all_nodes_up()) continue;
+    std::cout << "Every node is up.\n" << std::flush;
+    break;
+  }
+  DrainOnRequest(*router, stop, options.drain_timeout);
+  return absl::OkStatus();
 }
 
 }  // namespace baton

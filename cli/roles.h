@@ -15,7 +15,7 @@ struct NodeCommand {
   TransportChoice transport = TransportChoice::kAuto;
 };
 
-// Both serve until the process ends, and return only the reason why they could not start.
+// Both serve until a stop signal, and then drain. An error is the reason why they could not start.
 absl::Status RunNode(const NodeCommand& command);
 // Writes one line to standard output, when every node is first up. `baton serve` waits for it.
 absl::Status RunRouter(const RouterOptions& options);

@@ -82,7 +82,7 @@ Command RoleCommand(const ServeOptions& options, const char* role, const ServerP
                     const std::vector<std::string>& flags, Environment environment = {}) {
   std::vector<std::string> words = {role};
   Append(words, ports.Flags());
-  Append(words, options.model_flags);
+  Append(words, options.common_flags);
   Append(words, flags);
   Append(words, {"--", options.router.checkpoint.model});
   // Every child then reads the commit that was just downloaded, even if its branch moves on.
@@ -102,7 +102,7 @@ absl::StatusOr<Server> StartNode(const ServeOptions& options, const PlacedNode& 
     flags.push_back("--speculative-config=" + config);
   }
   const Command command = RoleCommand(options, RoleName(node.role), ports, flags, node.environment);
-  ASSIGN_OR_RETURN(const pid_t pid, supervisor.Start(node.name, command));
+  ASSIGN_OR_RETURN(const pid_t pid, supervisor.Start(node.name, command, *ports.grpc));
   return Server{node.name, std::move(ports), pid};
 }
 
@@ -150,9 +150,10 @@ absl::Status RunServe(const ServeOptions& options) {
                  << ". --prefill-replicas 1 overrides this.";
   }
 
-  Supervisor supervisor;
+  Supervisor supervisor(front.drain_timeout);
   std::vector<Server> nodes;
-  std::vector<std::string> router_flags = {"--host=" + front.host};
+  std::vector<std::string> router_flags = {"--host=" + front.host, "--drain-delay=0"};
+  Append(router_flags, options.routing_flags);
   for (const PlacedNode& node : placement.nodes) {
     ASSIGN_OR_RETURN(nodes.emplace_back(), StartNode(options, node, supervisor));
     router_flags.push_back(
@@ -164,16 +165,15 @@ absl::Status RunServe(const ServeOptions& options) {
   ASSIGN_OR_RETURN(
       router.pid,
       supervisor.Start(router.name, RoleCommand(options, "router", router.ports, router_flags),
-                       {.output = router_output[1]}));
+                       *router.ports.grpc, {.output = router_output[1]}));
 
   const std::string banner =
       Banner(front.served_model_name.empty() ? front.checkpoint.model : front.served_model_name,
              router, nodes);
-  bool all_up = false;
-  return supervisor.Watch([&] {
-    if (char byte = 0; all_up || read(router_output[0], &byte, 1) != 1) return;
-    all_up = true;
+  return supervisor.Run([&] {
+    if (char byte = 0; read(router_output[0], &byte, 1) != 1) return false;
     std::cout << banner << std::flush;
+    return true;
   });
 }
 

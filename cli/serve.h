@@ -18,12 +18,13 @@ struct ServeOptions {
   std::optional<std::string> prefill_speculative_config;
   std::optional<std::string> decode_speculative_config;
   // The flags that the user gave, as "--name=value", to pass on.
-  std::vector<std::string> model_flags;   // For every child.
-  std::vector<std::string> engine_flags;  // For the nodes.
+  std::vector<std::string> common_flags;   // For every child.
+  std::vector<std::string> routing_flags;  // For the router.
+  std::vector<std::string> engine_flags;   // For the nodes.
 };
 
-// Returns OK after a stop signal, and an error if it cannot start or a child ends. Either way no
-// child is left. Call it on the main thread.
+// Returns OK when it has drained after a stop signal, and an error if it or a child cannot start.
+// Either way no child is left. Call it on the main thread.
 absl::Status RunServe(const ServeOptions& options);
 
 }  // namespace baton

@@ -1,4 +1,4 @@
-// The children of `baton serve`, which live and end together.
+// The children of `baton serve`: it starts them, restarts them and stops them in order.
 #pragma once
 
 #include <functional>
@@ -7,34 +7,51 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "absl/synchronization/notification.h"
 #include "cli/child.h"
-#include "cli/process_setup.h"
+#include "cli/reserved_port.h"
+#include "cli/restart_policy.h"
+#include "cli/stop_request.h"
 
 namespace baton {
 
 // Takes over the stop signals. For the main thread, whose end kills the children.
 class Supervisor {
  public:
-  Supervisor();
-  // Asks the children to stop, and kills those that do not.
-  ~Supervisor();
+  // Each child ends itself within `drain_timeout` of a SIGTERM.
+  explicit Supervisor(Duration drain_timeout) : drain_timeout_(drain_timeout) {}
 
-  absl::StatusOr<pid_t> Start(std::string name, const Command& command, Streams streams = {});
+  // The child has started once it listens on `port`, which must outlast Run().
+  // The last child to be started is the front, which needs the others for as long as it drains.
+  absl::StatusOr<pid_t> Start(std::string name, Command command, const ReservedPort& port,
+                              Streams streams = {});
 
-  // Calls `on_tick` several times a second. Returns OK on a stop signal, or an error that names the
-  // first child to end.
-  absl::Status Watch(const std::function<void()>& on_tick);
+  // Polls `all_up` until that returns true. A child that ends before then is an error, which names
+  // it. One that ends later is restarted, and is an error only if it can no longer start. A stop
+  // signal drains the front and returns OK. Either way no child is left.
+  absl::Status Run(const std::function<bool()>& all_up);
 
  private:
   struct Member {
     std::string name;
-    std::unique_ptr<Child> child;
+    Command command;
+    const ReservedPort* port;
+    Streams streams;
+    std::unique_ptr<Child> child;  // Null while it waits to be restarted.
+    Deadline start_time;           // Of this run, or else of the next.
+    bool served = false;           // In this run.
+    RestartPolicy restarts;
   };
 
+  absl::Status Watch(const std::function<bool()>& all_up);
+  absl::Status DrainFront();
+  void StopAll();
+  // Notices the member's end, or restarts it when that is due.
+  absl::Status Tend(Member& member);
+
+  const Duration drain_timeout_;
   std::vector<Member> members_;
-  absl::Notification stop_;
-  StopSignalHandler on_signal_;
+  bool was_up_ = false;
+  StopRequest stop_;
 };
 
 }  // namespace baton
