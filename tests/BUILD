@@ -17,6 +17,36 @@ baton_library(
     ],
 )
 
+baton_library(
+    name = "http_answer",
+    testonly = True,
+    copts = ["-O0"],
+    deps = [
+        ":client",
+        "//tests/harness:http_client",
+    ],
+)
+
+baton_library(
+    name = "scenario",
+    testonly = True,
+    copts = ["-O0"],
+    deps = [
+        ":client",
+        "//base/files:temp_folder",
+        "//tests/fixtures",
+    ],
+)
+
+baton_library(
+    name = "saboteur",
+    testonly = True,
+    deps = [
+        "//base:testing",
+        "//tests/harness:cluster",
+    ],
+)
+
 baton_test(
     name = "golden_test",
     size = "medium",
@@ -104,8 +134,7 @@ baton_process_test(
 baton_process_test(
     name = "cluster_test",
     deps = [
-        ":client",
-        "//tests/fixtures",
+        ":scenario",
         "//tests/fixtures:real_model",
         "//tests/harness:http_client",
     ],
@@ -127,5 +156,28 @@ baton_process_test(
         ":client",
         "//base/files:json_file",
         "//tests/fixtures",
+    ],
+)
+
+baton_process_test(
+    name = "operations_test",
+    srcs = [
+        "discovery_test.cc",
+        "drain_test.cc",
+        "failover_test.cc",
+        "overload_test.cc",
+    ],
+    deps = [
+        ":http_answer",
+        ":scenario",
+    ],
+)
+
+baton_process_test(
+    name = "chaos_test",
+    deps = [
+        ":http_answer",
+        ":saboteur",
+        ":scenario",
     ],
 )

@@ -32,7 +32,12 @@ void Join(const v1::GenerateResponse& response, Answer& answer) {
 
 Answer Generate(const TestServer& router, const v1::GenerateRequest& request,
                 const std::function<bool(const v1::GenerateResponse&)>& on_response) {
-  const auto stub = v1::Inference::NewStub(Dial(router.grpc_address()));
+  return Generate(Dial(router.grpc_address()), request, on_response);
+}
+
+Answer Generate(const std::shared_ptr<grpc::Channel>& router, const v1::GenerateRequest& request,
+                const std::function<bool(const v1::GenerateResponse&)>& on_response) {
+  const auto stub = v1::Inference::NewStub(router);
   grpc::ClientContext context;
   context.set_deadline(std::chrono::system_clock::now() + 2 * kPatience);
   const auto stream = stub->Generate(&context, request);
@@ -118,7 +123,5 @@ void ExpectSameBits(const std::vector<Answer>& actual, const std::vector<Answer>
     ExpectSameBits(actual[i], reference[i]);
   }
 }
-
-std::string ExpectedTransport() { return TestsUseGpu() ? "nccl" : "grpc"; }
 
 }  // namespace baton

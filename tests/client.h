@@ -3,12 +3,17 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "baton/v1/inference.pb.h"
 #include "tests/harness/cluster.h"
+
+namespace grpc {
+class Channel;
+}
 
 namespace baton {
 
@@ -24,6 +29,9 @@ struct Answer {
 
 // Hangs up if `on_response` returns false. Thread-safe.
 Answer Generate(const TestServer& router, const v1::GenerateRequest& request,
+                const std::function<bool(const v1::GenerateResponse&)>& on_response = nullptr);
+// The same on a connection that outlives the call.
+Answer Generate(const std::shared_ptr<grpc::Channel>& router, const v1::GenerateRequest& request,
                 const std::function<bool(const v1::GenerateResponse&)>& on_response = nullptr);
 
 // Each on a thread of its own.
@@ -44,8 +52,5 @@ absl::StatusOr<std::vector<Answer>> Reference(const ClusterOptions& options,
 
 void ExpectSameBits(const Answer& actual, const Answer& reference);
 void ExpectSameBits(const std::vector<Answer>& actual, const std::vector<Answer>& reference);
-
-// The transport that the harness's nodes should agree on.
-std::string ExpectedTransport();
 
 }  // namespace baton

@@ -5,10 +5,9 @@
 #include <thread>
 
 #include "base/testing.h"
-#include "tests/client.h"
-#include "tests/fixtures/fixtures.h"
 #include "tests/fixtures/real_model.h"
 #include "tests/harness/http_client.h"
+#include "tests/scenario.h"
 
 namespace baton {
 namespace {
@@ -17,12 +16,6 @@ using testing::AllOf;
 using testing::Ge;
 using testing::HasSubstr;
 using testing::Le;
-
-ClusterOptions Tiny() { return {.model = FixturePath("llama")}; }
-
-bool Reaches(const TestServer& server, std::string_view series, double value) {
-  return Eventually([&] { return server.Metric(series).value_or(-1) == value; });
-}
 
 TEST(ClusterTest, TheRealModelAnswersThroughServeOverGrpcAndHttp) {
   const absl::StatusOr<std::string> folder = RealModelFolder();
@@ -75,8 +68,8 @@ TEST(ClusterTest, TheRecordAndTheSeriesTellOneStory) {
   const TestServer& prefill = cluster->prefill();
   const TestServer& decode = cluster->decode();
   EXPECT_GT(m.transfer().bytes(), 0);
-  EXPECT_TRUE(Reaches(prefill, bytes, m.transfer().bytes()));
-  EXPECT_TRUE(Reaches(decode, bytes, m.transfer().bytes()));
+  EXPECT_TRUE(prefill.Reaches(bytes, m.transfer().bytes()));
+  EXPECT_TRUE(decode.Reaches(bytes, m.transfer().bytes()));
   EXPECT_EQ(*prefill.Metric("baton_computed_tokens_total"), 100);
   EXPECT_EQ(*prefill.Metric("baton_sampled_tokens_total"), 1);
   EXPECT_EQ(*decode.Metric("baton_computed_tokens_total"), 19);
@@ -102,11 +95,11 @@ TEST(ClusterTest, AHangUpFreesEverythingInEveryPhase) {
     };
     std::jthread first(client);
     std::jthread second(client);
-    EXPECT_TRUE(Reaches(decode, "baton_node_requests{state=\"transferring\"}", 1));
-    EXPECT_TRUE(Reaches(decode, "baton_node_requests{state=\"waiting\"}", 1));
+    EXPECT_TRUE(decode.Reaches("baton_node_requests{state=\"transferring\"}", 1));
+    EXPECT_TRUE(decode.Reaches("baton_node_requests{state=\"waiting\"}", 1));
     first.request_stop();
     second.request_stop();
-    EXPECT_TRUE(Reaches(decode, "baton_node_requests", 0));
+    EXPECT_TRUE(decode.Reaches("baton_node_requests", 0));
   }
   EXPECT_EQ(*decode.Metric("baton_computed_tokens_total"), 0);
   cluster->prefill().process().Signal(SIGCONT);
@@ -126,7 +119,7 @@ TEST(ClusterTest, DecodeComputesThePromptWhenThePrefillNodeDiesOrFreezes) {
   for (const bool dies : {true, false}) {
     cluster->prefill().process().Signal(SIGSTOP);
     auto pending = std::async([&] { return Generate(cluster->router(), requests[dies]); });
-    ASSERT_TRUE(Reaches(cluster->decode(), "baton_node_requests{state=\"transferring\"}", 1));
+    ASSERT_TRUE(cluster->decode().Reaches("baton_node_requests{state=\"transferring\"}", 1));
     if (dies) cluster->prefill().Kill();
     const Answer answer = pending.get();
     ExpectSameBits(answer, reference[dies]);
@@ -134,40 +127,9 @@ TEST(ClusterTest, DecodeComputesThePromptWhenThePrefillNodeDiesOrFreezes) {
     EXPECT_FALSE(answer.last.metrics().has_prefill());
 
     ASSERT_OK(cluster->Restart(cluster->prefill()));
-    EXPECT_TRUE(Eventually([&] {
-      const Answer again = Generate(cluster->router(), requests[dies]);
-      ExpectSameBits(again, reference[dies]);
-      return again.last.metrics().has_transfer();
-    }));
+    ExpectHandoffsResume(cluster->router(), requests[dies], reference[dies]);
     EXPECT_OK(cluster->WaitUntilClean());
   }
-}
-
-TEST(ClusterTest, ALostDecodeNodeEndsItsStreamsWithAnErrorAndMayComeBack) {
-  ASSERT_OK_AND_ASSIGN(const auto cluster, Cluster::Start(Tiny()));
-  const Answer before = Generate(cluster->router(), MixedRequest(1, 50, 10));
-  cluster->prefill().process().Signal(SIGSTOP);
-  auto pending = std::async([&] { return Generate(cluster->router(), MixedRequest(2, 50, 10)); });
-  ASSERT_TRUE(Reaches(cluster->decode(), "baton_node_requests{state=\"transferring\"}", 1));
-  cluster->decode().Kill();
-  cluster->prefill().process().Signal(SIGCONT);
-  EXPECT_EQ(pending.get().status.code(), absl::StatusCode::kUnavailable);
-
-  ASSERT_OK(cluster->Restart(cluster->decode()));
-  ExpectSameBits(Generate(cluster->router(), MixedRequest(1, 50, 10)), before);
-  EXPECT_OK(cluster->WaitUntilClean());
-}
-
-TEST(ClusterTest, UnlikeNodesAreNotPaired) {
-  const std::vector requests = {MixedRequest(1, 300, 10)};
-  ASSERT_OK_AND_ASSIGN(const std::vector<Answer> reference, Reference(Tiny(), requests));
-  ClusterOptions options = Tiny();
-  options.prefill.flags = {"--max-partition-size=64"};
-  ASSERT_OK_AND_ASSIGN(const auto cluster, Cluster::Start(options));
-  const Answer answer = Generate(cluster->router(), requests[0]);
-  ExpectSameBits(answer, reference[0]);
-  EXPECT_FALSE(answer.last.metrics().has_prefill());
-  EXPECT_OK(cluster->router().process().WaitForOutput("partition_size"));
 }
 
 TEST(ClusterTest, SurvivorsOfACrowdInATinyPoolEqualRef) {

@@ -1,3 +1,5 @@
+load("//bazel:defs.bzl", "baton_library")
+
 cc_binary(
     name = "model_benchmark",
     srcs = ["model_benchmark.cc"],
@@ -23,4 +25,20 @@ cc_binary(
         "//tests:client",
         "//tests/fixtures:real_model",
     ],
+)
+
+cc_binary(
+    name = "soak_benchmark",
+    testonly = True,
+    srcs = ["soak_benchmark.cc"],
+    deps = [
+        ":stream_crowd",
+        "//tests:http_answer",
+        "//tests:scenario",
+    ],
+)
+
+baton_library(
+    name = "stream_crowd",
+    testonly = True,
 )

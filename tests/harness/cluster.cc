@@ -24,19 +24,16 @@ Command BatonCommand(std::initializer_list<Words> parts, Environment environment
 }
 
 Words DeviceFlags() {
-  if (!TestsUseGpu()) return {"--device=cpu", "--threads=1"};
+  const std::string transport = "--kv-transport=" + ExpectedTransport();
+  if (!TestsUseGpu()) return {"--device=cpu", "--threads=1", transport};
   // A small pool, so that several clusters fit on one GPU.
-  return {"--device=cuda", "--kv-transport=nccl", "--num-kv-blocks=1024"};
+  return {"--device=cuda", transport, "--num-kv-blocks=1024"};
 }
 
-absl::Status CheckClean(const TestServer& node) {
-  for (const char* series : {R"(baton_kv_blocks{state="held"})", "baton_node_requests"}) {
-    ASSIGN_OR_RETURN(const double value, node.Metric(series));
-    if (value != 0) {
-      return absl::FailedPreconditionError(absl::StrCat(node.name(), ": ", series, " is ", value));
-    }
-  }
-  return absl::OkStatus();
+absl::Status CheckZero(const TestServer& server, const char* series) {
+  ASSIGN_OR_RETURN(const double value, server.Metric(series));
+  if (value == 0) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(server.name(), ": ", series, " is ", value));
 }
 
 }  // namespace
@@ -46,6 +43,11 @@ bool TestsUseGpu() {
   const std::string_view device = chosen != nullptr ? chosen : "cpu";
   CHECK(device == "cpu" || device == "cuda") << "BATON_TEST_DEVICE must be cpu or cuda";
   return device == "cuda";
+}
+
+std::string ExpectedTransport() {
+  if (const char* chosen = std::getenv("BATON_TEST_TRANSPORT")) return chosen;
+  return TestsUseGpu() ? "nccl" : "grpc";
 }
 
 absl::StatusOr<std::unique_ptr<Cluster>> Cluster::Plan(const ClusterOptions& options) {
@@ -72,13 +74,15 @@ absl::StatusOr<std::unique_ptr<Cluster>> Cluster::Plan(const ClusterOptions& opt
   };
   RETURN_IF_ERROR(add_nodes("prefill", options.prefill_replicas, options.prefill));
   RETURN_IF_ERROR(add_nodes("decode", options.decode_replicas, options.decode));
-  ASSIGN_OR_RETURN(ServerPorts ports, ServerPorts::Reserve());
-  cluster->servers_.emplace_back(
-      "router",
-      BatonCommand(
-          {{"router", options.model}, addresses, options.model_flags, options.router.flags},
-          options.router.environment),
-      std::move(ports));
+  const Command router = BatonCommand({{"router", options.model, "--drain-delay=0"},
+                                       addresses,
+                                       options.model_flags,
+                                       options.router.flags},
+                                      options.router.environment);
+  for (int i = 0; i < options.router_replicas; ++i) {
+    ASSIGN_OR_RETURN(ServerPorts ports, ServerPorts::Reserve());
+    cluster->servers_.emplace_back(RouterName(i), router, std::move(ports));
+  }
   return cluster;
 }
 
@@ -130,30 +134,42 @@ TestServer& Cluster::Find(const std::string& name) {
   return *found;
 }
 
-std::vector<TestServer*> Cluster::RunningNodes() {
-  std::vector<TestServer*> nodes;
+std::string Cluster::RouterName(int index) {
+  return index == 0 ? "router" : absl::StrCat("router-", index);
+}
+
+std::vector<TestServer*> Cluster::Running(bool routers) {
+  std::vector<TestServer*> found;
   for (TestServer& server : servers_) {
-    if (&server != &router() && server.running()) nodes.push_back(&server);
+    if (server.name().starts_with("router") == routers && server.running()) {
+      found.push_back(&server);
+    }
   }
-  return nodes;
+  return found;
 }
 
 absl::Status Cluster::WaitUntilUp() {
-  const std::vector<TestServer*> nodes = RunningNodes();
+  const std::vector<TestServer*> nodes = Running(/*routers=*/false);
   for (TestServer* node : nodes) RETURN_IF_ERROR(node->WaitUntilReady());
-  const auto counted = [&] {
-    return router().Metric("baton_nodes_up").value_or(-1) == static_cast<double>(nodes.size());
-  };
-  if (Eventually([&] { return !router().running() || counted(); }) && counted()) {
-    return absl::OkStatus();
+  const bool can_serve = std::ranges::any_of(
+      nodes, [](const TestServer* node) { return node->name().starts_with("decode"); });
+  for (TestServer* router : Running(/*routers=*/true)) {
+    const auto counted = [&] {
+      return router->Metric("baton_nodes_up").value_or(-1) == static_cast<double>(nodes.size()) &&
+             router->Probe("/ready") == (can_serve ? 200 : 503);
+    };
+    if (!Eventually([&] { return !router->running() || counted(); }) || !router->running()) {
+      return absl::UnavailableError(
+          absl::StrCat(router->name(), " does not see ", nodes.size(), " nodes"));
+    }
   }
-  return absl::UnavailableError(absl::StrCat("the router does not see ", nodes.size(), " nodes"));
+  return absl::OkStatus();
 }
 
 absl::Status Cluster::Restart(TestServer& server) {
   if (server.running()) server.Kill();
   // Otherwise the router's count could still be that of the old process.
-  if (router().running()) RETURN_IF_ERROR(WaitUntilUp());
+  RETURN_IF_ERROR(WaitUntilUp());
   RETURN_IF_ERROR(server.Start());
   RETURN_IF_ERROR(server.WaitUntilReady());
   return WaitUntilUp();
@@ -163,7 +179,13 @@ absl::Status Cluster::WaitUntilClean(Duration limit) {
   absl::Status status;
   const auto clean = [&] {
     status = absl::OkStatus();
-    for (const TestServer* node : RunningNodes()) status.Update(CheckClean(*node));
+    for (const TestServer* node : Running(/*routers=*/false)) {
+      status.Update(CheckZero(*node, R"(baton_kv_blocks{state="held"})"));
+      status.Update(CheckZero(*node, "baton_node_requests"));
+    }
+    for (const TestServer* router : Running(/*routers=*/true)) {
+      status.Update(CheckZero(*router, "baton_requests_in_flight"));
+    }
     return status.ok();
   };
   return Eventually(clean, limit) ? absl::OkStatus() : status;

@@ -1,4 +1,4 @@
-// A router and its nodes as real processes on free loopback ports.
+// Routers and their nodes as real processes on free loopback ports.
 //
 //   ASSERT_OK_AND_ASSIGN(auto cluster, Cluster::Start({.model = FixturePath("llama")}));
 //   ... Dial(cluster->router().grpc_address()) or HttpPost(cluster->router().url() + ...) ...
@@ -7,8 +7,9 @@
 //   EXPECT_OK(cluster->WaitUntilClean());
 //
 // $BATON_TEST_DEVICE chooses where nodes run: "cpu", the default, with one thread each, or "cuda",
-// where they share the first GPU and hand KV over through NCCL. A failed test prints every log.
-// Declare the test with baton_process_test().
+// where they share the first GPU and hand KV over through NCCL, or what
+// $BATON_TEST_TRANSPORT names. A failed test prints every log. Declare the test with
+// baton_process_test().
 #pragma once
 
 #include <deque>
@@ -24,6 +25,8 @@ namespace baton {
 
 // Whether $BATON_TEST_DEVICE is "cuda".
 bool TestsUseGpu();
+// The transport that the harness gives its nodes.
+std::string ExpectedTransport();
 
 struct RoleSetup {
   std::vector<std::string> flags;
@@ -35,6 +38,7 @@ struct ClusterOptions {
   std::string model;
   int prefill_replicas = 1;  // 0 is colocated.
   int decode_replicas = 1;
+  int router_replicas = 1;
   std::vector<std::string> model_flags;  // For every process, such as --load-format=dummy.
   std::vector<std::string> node_flags;   // For prefill and decode.
   RoleSetup router;
@@ -55,27 +59,29 @@ class Cluster {
   // pairs nodes which the router should refuse.
   static absl::StatusOr<std::unique_ptr<Cluster>> Plan(const ClusterOptions& options);
 
-  TestServer& router() { return Find("router"); }
+  TestServer& router(int index = 0) { return Find(RouterName(index)); }
   TestServer& prefill(int index = 0) { return Find("prefill-" + std::to_string(index)); }
   TestServer& decode(int index = 0) { return Find("decode-" + std::to_string(index)); }
   // Only with `through_serve`.
   Process& serve();
 
-  // Until every running process is ready, and the router counts just the running nodes as up.
+  // Until every running node is ready, and each router counts just those as up, and is ready if one
+  // of them decodes.
   absl::Status WaitUntilUp();
 
   // Kills `server` if it runs, starts it on the same ports, and then is WaitUntilUp().
   absl::Status Restart(TestServer& server);
 
-  // Until no running node holds a block or a request. The error says which one still does.
+  // Until no running process holds a block or a request. The error says which one still does.
   absl::Status WaitUntilClean(Duration limit = kPatience);
 
  private:
   Cluster() = default;
 
   static absl::StatusOr<std::unique_ptr<Cluster>> StartServe(const ClusterOptions& options);
+  static std::string RouterName(int index);
   TestServer& Find(const std::string& name);
-  std::vector<TestServer*> RunningNodes();
+  std::vector<TestServer*> Running(bool routers);
 
   std::unique_ptr<Process> serve_;
   std::deque<TestServer> servers_;

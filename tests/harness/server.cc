@@ -84,11 +84,12 @@ bool TestServer::running() {
   return !runs_.empty() && process().running();
 }
 
+int TestServer::Probe(const std::string& path) const {
+  return HttpGet(url_ + path).value_or(HttpReply()).status;
+}
+
 absl::Status TestServer::WaitUntilReady() {
-  const auto ready = [&] {
-    const absl::StatusOr<HttpReply> reply = HttpGet(url_ + "/ready");
-    return reply.ok() && reply->status == 200;
-  };
+  const auto ready = [&] { return Probe("/ready") == 200; };
   if (Eventually([&] { return !running() || ready(); }) && running()) return absl::OkStatus();
   return absl::UnavailableError(
       absl::StrCat(name_, " did not become ready:\n", runs_.empty() ? "" : process().Output()));
@@ -98,6 +99,10 @@ absl::StatusOr<double> TestServer::Metric(std::string_view series) const {
   ASSIGN_OR_RETURN(const HttpReply reply, HttpGet(url_ + "/metrics"));
   const absl::StatusOr<double> sum = SumSeries(reply.body, series);
   return sum.ok() ? sum : Annotate(sum.status(), name_);
+}
+
+bool TestServer::Reaches(std::string_view series, double value) const {
+  return Eventually([&] { return Metric(series).value_or(-1) == value; });
 }
 
 }  // namespace baton

@@ -12,7 +12,7 @@
 
 namespace baton {
 
-// Keeps its addresses across restarts. Only Metric() and the addresses are thread-safe.
+// Keeps its addresses across restarts. Only its const methods are thread-safe.
 class TestServer {
  public:
   // A process of its own, not started yet. `command` gets the flags that name `ports`.
@@ -38,12 +38,17 @@ class TestServer {
   // Whether it was started and has not ended.
   bool running();
 
+  // The status of a GET of `path`, such as "/ready", or 0 if nothing answers.
+  int Probe(const std::string& path) const;
+
   // Until /ready answers 200. Fails at once if the process ends.
   absl::Status WaitUntilReady();
 
   // The sum of the series that have this name and at least these labels, as in
   // `baton_kv_blocks{state="held"}` or `baton_node_requests`. NOT_FOUND if there is none.
   absl::StatusOr<double> Metric(std::string_view series) const;
+  // Until Metric() is `value`. False if it never is.
+  [[nodiscard]] bool Reaches(std::string_view series, double value) const;
 
  private:
   const std::string name_;

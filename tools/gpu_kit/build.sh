@@ -12,6 +12,7 @@ readonly programs=(
   tests:speculation_test
   tests:acceptance_test
   tests:same_tokens_test
+  tests:chaos_test
   tests:large_shape_test
   tests/benchmarks:model_benchmark
 )
