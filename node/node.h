@@ -64,11 +64,12 @@ class Node {
   absl::Status Serve(std::vector<grpc::Service*> services, Role& role, Streams& calls,
                      std::function<void()> perform_actions,
                      std::function<bool()> close_links = nullptr) {
-    return Listen(std::move(services), {.role = &role,
-                                        .perform_actions = std::move(perform_actions),
-                                        .close_links = std::move(close_links),
-                                        .cut = std::bind_front(&Streams::Cut, &calls),
-                                        .unsent = std::bind_front(&Streams::Unsent, &calls)});
+    RoleDriver driver{.role = &role,
+                      .perform_actions = std::move(perform_actions),
+                      .close_links = std::move(close_links)};
+    driver.cut = std::bind_front(&Streams::Cut, &calls);
+    driver.unsent = std::bind_front(&Streams::Unsent, &calls);
+    return Listen(std::move(services), std::move(driver));
   }
 
   // Turns unready, and returns when the process may exit. Not from the loop's thread.
