@@ -89,6 +89,18 @@ TEST_F(DecodeNodeTest, ReportsItsLoadArrivalsCostsAndCache) {
   EXPECT_THAT(Status().cache().removed(), ElementsAre(key));
 }
 
+TEST_F(DecodeNodeTest, SaysAtOnceThatAFullQueueHasRoom) {
+  for (StreamId id = 1; id <= 3; ++id) Start(id, CountingJob(60, 2));
+  ASSERT_EQ(Status().load().waiting(), 2);
+  const size_t before = statuses.size();
+  for (const StreamId id : {3, 2}) {
+    role.OnHangUp(id);
+    Settle();
+  }
+  ASSERT_EQ(statuses.size(), before + 1);
+  EXPECT_EQ(statuses.back().load().waiting(), 1);
+}
+
 TEST_F(DecodeNodeTest, ReportsWhatAHandoffCostsBeyondThePrefill) {
   Start(1, CountingJob(20, 6), "p:1");
   role.OnLinked(1, 77, now);

@@ -112,6 +112,7 @@ void NodeCore::Drain(Instant now) {
 }
 
 std::vector<NodeCore::Action> NodeCore::TakeActions(Instant now) {
+  if (engine_.scheduler().num_waiting() < options_.max_queued_requests) feed_.OnRoom();
   for (WriteStatus& write : feed_.Publish(now.steady)) actions_.emplace_back(std::move(write));
   return std::exchange(actions_, {});
 }

@@ -25,6 +25,10 @@ void StatusFeed::Hurry() {
   for (auto& [id, router] : routers_) router.owed = true;
 }
 
+void StatusFeed::OnRoom() {
+  for (auto& [id, router] : routers_) router.owed |= router.told_full;
+}
+
 std::vector<StatusFeed::Write> StatusFeed::Publish(Deadline now) {
   std::vector<Write> writes;
   std::optional<wire::NodeStatus> state;
@@ -38,6 +42,7 @@ std::vector<StatusFeed::Write> StatusFeed::Publish(Deadline now) {
     if (!std::exchange(router.owed, false) && !has_news) continue;
     writes.push_back({id, Compose(*state, router)});
     router.state = serialized;
+    router.told_full = state->load().waiting() >= state->load().max_waiting();
   }
   return writes;
 }

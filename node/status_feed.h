@@ -51,6 +51,9 @@ class StatusFeed {
   void OnArrived(const std::string& job_id);
   // The state has changed in a way that cannot wait for the gap.
   void Hurry();
+  // The queue is not full. A router that was last told otherwise refuses requests until it hears,
+  // so it does not wait for the gap. Call it as often as is convenient.
+  void OnRoom();
 
   // The statuses that are due. A router that has not taken its earlier ones gets none.
   std::vector<Write> Publish(Deadline now);
@@ -60,6 +63,7 @@ class StatusFeed {
  private:
   struct Router {
     bool owed = false;
+    bool told_full = false;
     Deadline next_look = Deadline::min();
     std::optional<std::string> state;  // As last sent, serialized. Empty before the first status.
     absl::btree_map<BlockKey, bool> changes;
