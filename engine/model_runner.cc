@@ -73,6 +73,7 @@ absl::StatusOr<std::unique_ptr<ModelRunner>> ModelRunner::Load(
     const SpeculativeConfig& speculation) {
   const ModelConfig& config = checkpoint.config();
   std::unique_ptr<ModelRunner> runner(new ModelRunner());
+  runner->on_gpu_ = device.is_gpu;
   runner->backend_ = std::move(device.backend);
   Backend& backend = *runner->backend_;
   EngineOptions& resolved = runner->options_ = options;

@@ -39,6 +39,7 @@ class ModelRunner {
   const std::string& weights_digest() const { return weights_digest_; }
   // Equal on nodes whose draft layers hold the same KV. Empty without a draft network.
   const std::string& drafter_name() const { return drafter_name_; }
+  bool on_gpu() const { return on_gpu_; }
   Backend& backend() { return *backend_; }
 
   // As in Backend.
@@ -59,6 +60,7 @@ class ModelRunner {
   void Forward(StepShape shape) const;
 
   EngineOptions options_;
+  bool on_gpu_ = false;
   std::string weights_digest_;
   std::string drafter_name_;
   std::unique_ptr<Backend> backend_;

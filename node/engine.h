@@ -37,7 +37,7 @@ class Engine {
   // start and delivers every event.
   void Settle(Instant now);
 
-  // These two settle. Layers are wanted only of a plan that `reports_layers`.
+  // These two settle. A plan that `reports_layers` needs every layer; in others one shows progress.
   void OnLayerDone(int layer, Instant now);
   void OnStepDone(std::span<const Sample> samples, Duration elapsed, Instant now,
                   const Guesses& guesses = {});

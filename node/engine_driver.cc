@@ -8,6 +8,8 @@
 namespace baton {
 namespace {
 
+constexpr Duration kProgressPeriod = std::chrono::milliseconds(250);
+
 // No request can cause an error, and after one nothing on the device can be trusted.
 template <typename T>
 T OrExit(absl::StatusOr<T> result) {
@@ -30,8 +32,13 @@ EngineDriver::EngineDriver(EventLoop& loop, ModelRunner& runner,
 void EngineDriver::RunStep(const StepPlan& plan) {
   const Deadline start = std::chrono::steady_clock::now();
   LayerListener listener;
-  if (plan.reports_layers) {
-    listener = [this](int layer) {
+  // A large step on a CPU may outlast the stall timeout, so its layers count as progress. On a GPU
+  // a listener would cost the step its graph.
+  if (plan.reports_layers || !runner_.on_gpu()) {
+    listener = [this, &plan, reported = start](int layer) mutable {
+      const Deadline now = std::chrono::steady_clock::now();
+      if (!plan.reports_layers && now - reported < kProgressPeriod) return;
+      reported = now;
       loop_.Post([this, layer] { engine_.OnLayerDone(layer, Instant::Now()); });
     };
   }

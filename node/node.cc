@@ -56,10 +56,12 @@ absl::StatusOr<std::unique_ptr<Node>> Node::Open(NodeOptions options, wire::Role
   self.metrics_.SetSpeculativeConfig(MethodName(speculation.method),
                                      speculation.num_speculative_tokens,
                                      speculation.num_model_steps);
-  const Probes probes{
-      .healthy = [&self] { return std::chrono::steady_clock::now() < self.healthy_until_.load(); },
-      .ready = [&self] { return self.ready_.load(); },
-      .metrics = [&self] { return self.registry_.Render(); }};
+  const auto healthy = [&self] {
+    return std::chrono::steady_clock::now() < self.healthy_until_.load();
+  };
+  const Probes probes{.healthy = healthy,
+                      .ready = [&self, healthy] { return self.ready_ && healthy(); },
+                      .metrics = [&self] { return self.registry_.Render(); }};
   ASSIGN_OR_RETURN(self.http_, HttpServer::Start(options.host, options.port, ProbeRoutes(probes)));
   ASSIGN_OR_RETURN(self.model_, LoadModel(options, speculation, gpu, set_aside_bytes));
   self.engine_ = std::make_unique<EngineDriver>(

@@ -1,6 +1,9 @@
 #include "router/grpc_api.h"
 
+#include <grpcpp/alarm.h>
+
 #include <atomic>
+#include <mutex>
 #include <utility>
 
 #include "base/grpc_streams.h"
@@ -14,7 +17,7 @@ namespace {
 // What all Generate calls share.
 struct Site {
   Dispatcher& dispatcher;
-  size_t max_unsent_bytes;
+  GrpcApi::Limits limits;
   std::atomic<int>& open_calls;
 };
 
@@ -23,16 +26,17 @@ using GenerateReactor = grpc::ServerWriteReactor<v1::GenerateResponse>;
 class GenerateCall final : public Caller,
                            public QueuedWriter<GenerateReactor, v1::GenerateResponse> {
  public:
-  static GenerateReactor* Start(const Site& site, const v1::GenerateRequest& request) {
+  static GenerateReactor* Start(const Site& site, grpc::CallbackServerContext* context,
+                                const v1::GenerateRequest& request) {
     ++site.open_calls;
-    const auto call = std::make_shared<GenerateCall>(site, request);
+    const auto call = std::make_shared<GenerateCall>(site, context, request);
     call->self_ = call;
     call->id_ = site.dispatcher.Generate(call, request.ByteSizeLong());
     return call.get();
   }
 
-  GenerateCall(const Site& site, v1::GenerateRequest request)
-      : site_(site), request_(std::move(request)) {}
+  GenerateCall(const Site& site, grpc::CallbackServerContext* context, v1::GenerateRequest request)
+      : site_(site), request_(std::move(request)), context_(context) {}
 
   absl::StatusOr<v1::GenerateRequest> TakeRequest() override { return std::move(request_); }
 
@@ -40,19 +44,43 @@ class GenerateCall final : public Caller,
     // One call's responses are about alike in size. The last would free nothing if it were refused.
     const size_t unsent = queued();
     if (unsent == 0 || response.has_usage() ||
-        unsent * response.SpaceUsedLong() <= site_.max_unsent_bytes) {
+        unsent * response.SpaceUsedLong() <= site_.limits.max_unsent_bytes) {
       return Write(std::move(response));
     }
-    Close(absl::ResourceExhaustedError("the client reads the reply too slowly"));
+    OnEnd(absl::ResourceExhaustedError("the client reads the reply too slowly"));
     site_.dispatcher.Cancel(id_);
   }
 
-  void OnEnd(const absl::Status& status) override { Close(status); }
+  void OnEnd(const absl::Status& status) override {
+    Close(status);
+    Watch(queued());
+  }
 
  private:
+  // Otherwise a client that never reads would keep its messages for as long as its connection.
+  void Watch(size_t unsent) {
+    const std::scoped_lock lock(mutex_);
+    if (unsent == 0 || context_ == nullptr) return;
+    alarm_ = std::make_unique<grpc::Alarm>();
+    alarm_->Set(std::chrono::system_clock::now() + site_.limits.unread_timeout,
+                [weak = std::weak_ptr(self_), unsent](bool fired) {
+                  if (const auto call = fired ? weak.lock() : nullptr) call->Review(unsent);
+                });
+  }
+
+  void Review(size_t unsent_before) {
+    if (const size_t unsent = queued(); unsent < unsent_before) return Watch(unsent);
+    const std::scoped_lock lock(mutex_);
+    if (context_ != nullptr) context_->TryCancel();
+  }
+
   void End(const absl::Status& status) override { Finish(ToGrpc(status)); }
   void OnCancel() override { Close(absl::CancelledError()); }
   void OnDone() override {
+    {
+      const std::scoped_lock lock(mutex_);
+      context_ = nullptr;
+    }
     site_.dispatcher.Cancel(id_);
     --site_.open_calls;
     const auto last = std::move(self_);
@@ -61,16 +89,19 @@ class GenerateCall final : public Caller,
   const Site site_;
   v1::GenerateRequest request_;  // A copy: a worker may come to it after gRPC has freed its own.
   std::atomic<RequestId> id_ = 0;
-  std::shared_ptr<GenerateCall> self_;  // gRPC's share, until OnDone().
+  std::shared_ptr<GenerateCall> self_;    // gRPC's share, until OnDone().
+  std::mutex mutex_;                      // For the two below.
+  grpc::CallbackServerContext* context_;  // gRPC frees it after OnDone().
+  std::unique_ptr<grpc::Alarm> alarm_;
 };
 
 class InferenceService final : public v1::Inference::CallbackService {
  public:
   explicit InferenceService(const Site& site) : site_(site) {}
 
-  GenerateReactor* Generate(grpc::CallbackServerContext* /*context*/,
+  GenerateReactor* Generate(grpc::CallbackServerContext* context,
                             const v1::GenerateRequest* request) override {
-    return GenerateCall::Start(site_, *request);
+    return GenerateCall::Start(site_, context, *request);
   }
 
   grpc::ServerUnaryReactor* Tokenize(grpc::CallbackServerContext* context,
@@ -129,11 +160,9 @@ class ClusterService final : public v1::Cluster::CallbackService {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<GrpcApi>> GrpcApi::Start(const std::string& host, int port,
-                                                        size_t max_unsent_bytes,
-                                                        Dispatcher& dispatcher) {
+                                                        Limits limits, Dispatcher& dispatcher) {
   std::unique_ptr<GrpcApi> api(new GrpcApi);
-  api->inference_ =
-      std::make_unique<InferenceService>(Site{dispatcher, max_unsent_bytes, api->open_calls_});
+  api->inference_ = std::make_unique<InferenceService>(Site{dispatcher, limits, api->open_calls_});
   api->cluster_ = std::make_unique<ClusterService>(dispatcher);
   ASSIGN_OR_RETURN(api->server_,
                    GrpcServer::Start(host, port, {api->inference_.get(), api->cluster_.get()}));

@@ -15,11 +15,15 @@ namespace baton {
 // Thread-safe.
 class GrpcApi {
  public:
-  // `dispatcher` must outlive it. Health starts as NOT_SERVING. `max_unsent_bytes` is as in
-  // RouterOptions.
+  // As in RouterOptions.
+  struct Limits {
+    size_t max_unsent_bytes;
+    Duration unread_timeout;
+  };
+
+  // `dispatcher` must outlive it. Health starts as NOT_SERVING.
   static absl::StatusOr<std::unique_ptr<GrpcApi>> Start(const std::string& host, int port,
-                                                        size_t max_unsent_bytes,
-                                                        Dispatcher& dispatcher);
+                                                        Limits limits, Dispatcher& dispatcher);
   ~GrpcApi();
 
   void SetServing(bool serving);

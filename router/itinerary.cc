@@ -9,7 +9,8 @@ namespace baton {
 Demand Itinerary::NextDemand(const wire::Job& job) const {
   Demand demand = {.known_tokens = job.prompt_size() + job.output_size(),
                    .total_tokens = job.prompt_size() + job.max_tokens(),
-                   .resume_on = origin_};
+                   .resume_on = origin_,
+                   .resumed = resumed()};
   demand.excluded.reserve(avoided_.size());
   for (const Avoided& avoided : avoided_) demand.excluded.push_back(avoided.node);
   return demand;

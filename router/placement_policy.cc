@@ -62,7 +62,7 @@ Candidates Select(const std::vector<NodeSnapshot>& nodes, const Predicate& predi
 }
 
 bool IsOpen(const NodeSnapshot& node, const Demand& demand) {
-  return !node.full && !absl::c_linear_search(demand.excluded, node.id);
+  return (!node.full || demand.resumed) && !absl::c_linear_search(demand.excluded, node.id);
 }
 
 std::variant<Candidates, NoPlacement> DecodeCandidates(const ClusterSnapshot& cluster,
@@ -82,7 +82,7 @@ std::variant<Candidates, NoPlacement> DecodeCandidates(const ClusterSnapshot& cl
 }
 
 bool CanPrefill(const NodeSnapshot& node, const Demand& demand) {
-  return IsOpen(node, demand) && node.max_model_len >= demand.total_tokens;
+  return IsOpen(node, demand) && node.max_model_len > demand.known_tokens;
 }
 
 bool CanPair(const NodeSnapshot& prefill, const NodeSnapshot& decode) {

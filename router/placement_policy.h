@@ -36,6 +36,8 @@ struct Demand {
   int total_tokens = 0;
   // For a stream that has begun. The model must be the same, and the same numerics are preferred.
   std::optional<FingerprintDigest> resume_on;
+  // An earlier attempt lost its node. Nodes keep room for such jobs beyond a full queue.
+  bool resumed = false;
   // Nodes of either role not to use.
   std::vector<NodeId> excluded;
 };

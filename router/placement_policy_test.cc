@@ -116,12 +116,23 @@ TEST_F(PlacementPolicy, RoundRobinTakesTheNodeUnusedLongestWhateverItsLoad) {
   EXPECT_THAT(Decodes(), Only(0));
 }
 
+TEST_F(PlacementPolicy, AResumedRequestMayGoToAFullNode) {
+  Resize(1, 1);
+  decode(0).full = true;
+  EXPECT_THAT(Result(), VariantWith<NoPlacement>(NoPlacement::kAllFull));
+  demand_.resumed = true;
+  EXPECT_THAT(Decodes(), Only(0));
+}
+
 TEST_F(PlacementPolicy, EveryPolicySkipsNodesThatAreFullExcludedOrTooShort) {
   Resize(4, 4);
   prefill(0).full = decode(0).full = true;
   demand_.excluded = {1, 1001};
-  prefill(2).max_model_len = decode(2).max_model_len = 1999;
-  prefill(3).max_model_len = decode(3).max_model_len = 2000;
+  decode(2).max_model_len = 1999;
+  decode(3).max_model_len = 2000;
+  // A prefill node holds only the prompt and one token.
+  prefill(2).max_model_len = demand_.known_tokens;
+  prefill(3).max_model_len = demand_.known_tokens + 1;
   prefill(3).queued_tokens = decode(3).queued_tokens = 50'000;
   for (const RoutingPolicy policy :
        {RoutingPolicy::kCacheAware, RoutingPolicy::kLeastLoaded, RoutingPolicy::kRoundRobin}) {

@@ -190,6 +190,16 @@ int Placer::MaxModelLen() const {
   return longest;
 }
 
+int Placer::SharedModelLen() const {
+  const int longest = MaxModelLen();
+  int shared = longest;
+  for (const auto& [id, node] : decode_) {
+    const int length = node->reported.max_model_len;
+    if (node->takes_requests && length >= longest - longest / 8) shared = std::min(shared, length);
+  }
+  return shared;
+}
+
 int Placer::BlockSize() const {
   // With one node of each role there is no choice for keys to inform, but that of `auto`.
   const bool has_choice =

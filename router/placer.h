@@ -45,6 +45,9 @@ class Placer {
 
   // The longest context of any decode node that takes requests, or 0 if none does.
   int MaxModelLen() const;
+  // The shortest that is within an eighth of that. Nodes that size their context by their free
+  // memory differ a little, and a request without a limit should fit all of them.
+  int SharedModelLen() const;
   // What to give HashPrompt(): the block size of most decode nodes, or 0 if keys are of no use.
   int BlockSize() const;
 

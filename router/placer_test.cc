@@ -264,6 +264,16 @@ TEST_F(PlacerTest, LimitsComeFromDecodeNodesThatTakeRequests) {
   Report(3, status);
   placer_->OnNodeDown(4);
   EXPECT_EQ(placer_->MaxModelLen(), 1024);
+  wire::NodeStatus shorter = status;
+  shorter.set_draining(false);
+  for (const int length : {1008, 512}) {
+    shorter.set_max_model_len(length);
+    Report(length, shorter);
+    EXPECT_EQ(placer_->SharedModelLen(), 1008);
+    EXPECT_EQ(placer_->MaxModelLen(), 1024);
+  }
+  placer_->OnNodeDown(1008);
+  placer_->OnNodeDown(512);
   EXPECT_EQ(placer_->BlockSize(), kBlockSize);
 }
 

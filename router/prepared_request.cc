@@ -123,7 +123,7 @@ absl::StatusOr<PreparedRequest> Prepare(const v1::GenerateRequest& request,
       .chat = request.has_chat()};
 }
 
-absl::Status FitToContext(int max_model_len, PreparedRequest& request) {
+absl::Status FitToContext(int max_model_len, PreparedRequest& request, int shared_model_len) {
   wire::Job& job = request.job;
   const int room = max_model_len - job.prompt_size();
   if (room < 1) {
@@ -139,7 +139,9 @@ absl::Status FitToContext(int max_model_len, PreparedRequest& request) {
   }
   if (job.max_tokens() == 0) {
     const int limit = request.default_max_tokens;
-    job.set_max_tokens(limit > 0 ? std::min(limit, room) : room);
+    const int shared_room = shared_model_len - job.prompt_size();
+    const int rest = shared_room > 0 ? shared_room : room;
+    job.set_max_tokens(limit > 0 ? std::min(limit, rest) : rest);
   }
   return absl::OkStatus();
 }

@@ -39,7 +39,8 @@ struct Draw {
 absl::StatusOr<PreparedRequest> Prepare(const v1::GenerateRequest& request,
                                         const ServedModel& model, Draw draw);
 
-// Checks that the prompt and `max_tokens` fit in the context, and fills in a missing `max_tokens`.
-absl::Status FitToContext(int max_model_len, PreparedRequest& request);
+// Checks that the prompt and `max_tokens` fit in the context, and fills in a missing `max_tokens`:
+// up to `shared_model_len`, if the prompt is shorter than that.
+absl::Status FitToContext(int max_model_len, PreparedRequest& request, int shared_model_len = 0);
 
 }  // namespace baton

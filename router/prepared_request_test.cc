@@ -118,6 +118,14 @@ TEST(FitToContextTest, FillsTheContextAndRefusesMore) {
   EXPECT_EQ(FieldOf(FitToContext(3, request)), "messages");
 }
 
+TEST(FitToContextTest, NoLimitMeansTheContextThatNodesShareIfThePromptFitsIt) {
+  for (const auto& [shared, expected] : {std::pair(9, 6), std::pair(3, 7)}) {
+    PreparedRequest request = {.job = Proto<wire::Job>("prompt: [1, 2, 3]")};
+    ASSERT_OK(FitToContext(10, request, shared));
+    EXPECT_EQ(request.job.max_tokens(), expected);
+  }
+}
+
 TEST(FitToContextTest, ADefaultLimitYieldsToTheContext) {
   for (const auto& [context, expected] : {std::pair(10, 7), std::pair(100, 16)}) {
     PreparedRequest request = {.job = Proto<wire::Job>("prompt: [1, 2, 3]"),

@@ -14,7 +14,8 @@ class Misses {
  public:
   std::optional<NoPlacement> Find(const Demand& demand) const {
     for (const Miss& miss : misses_) {
-      if (miss.resume_on == demand.resume_on && miss.total_tokens <= demand.total_tokens) {
+      if (miss.resume_on == demand.resume_on && miss.resumed == demand.resumed &&
+          miss.total_tokens <= demand.total_tokens) {
         return miss.why;
       }
     }
@@ -22,12 +23,15 @@ class Misses {
   }
 
   void Add(const Demand& demand, NoPlacement why) {
-    if (demand.excluded.empty()) misses_.push_back({demand.resume_on, demand.total_tokens, why});
+    if (demand.excluded.empty()) {
+      misses_.push_back({demand.resume_on, demand.resumed, demand.total_tokens, why});
+    }
   }
 
  private:
   struct Miss {
     std::optional<FingerprintDigest> resume_on;
+    bool resumed;
     int total_tokens;
     NoPlacement why;
   };
@@ -99,7 +103,7 @@ absl::Status RequestFlow::Admit(OpenRequest& request, PreparedRequest prepared, 
   if (!context_ || now - context_->seen > options_.failover_timeout) {
     return absl::UnavailableError("no decode node is up");
   }
-  RETURN_IF_ERROR(FitToContext(context_->max_model_len, prepared));
+  RETURN_IF_ERROR(FitToContext(context_->max_model_len, prepared, context_->shared_model_len));
   metrics_.tokenize_seconds.Observe(request.record.tokenize_seconds());
   request.reply.emplace(std::move(prepared), tokenizer_);
   waiting_.emplace(RankOf(request), &request);
@@ -107,7 +111,9 @@ absl::Status RequestFlow::Admit(OpenRequest& request, PreparedRequest prepared, 
 }
 
 void RequestFlow::NoteContext(Deadline now) {
-  if (const int longest = placer_.MaxModelLen(); longest > 0) context_ = {longest, now};
+  if (const int longest = placer_.MaxModelLen(); longest > 0) {
+    context_ = {longest, placer_.SharedModelLen(), now};
+  }
 }
 
 void RequestFlow::PlaceWaiting(Instant now) {

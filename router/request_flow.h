@@ -51,6 +51,7 @@ class RequestFlow {
   using Rank = std::tuple<int, bool, RequestId>;
   struct Context {
     int max_model_len;
+    int shared_model_len;
     Deadline seen;
   };
 

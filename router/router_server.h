@@ -20,6 +20,9 @@ struct RouterOptions : RoutingOptions {
   int grpc_port = 50051;
   // A client that falls this far behind, beyond what its connection buffers, loses its request.
   size_t max_unsent_bytes = 4 << 20;
+  // A gRPC call is cancelled once its reply has ended and its client takes none of it for this
+  // long.
+  Duration unread_timeout = std::chrono::seconds(60);
   Resolver resolver = ResolveWithSystem;
 };
 

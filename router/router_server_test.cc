@@ -229,6 +229,19 @@ TEST_F(RouterServerTest, GrpcClientThatStopsReadingIsCancelledAndToldWhy) {
   EXPECT_THAT(FromGrpc(reader->Finish()), IsError(absl::StatusCode::kResourceExhausted, "slowly"));
 }
 
+TEST_F(RouterServerTest, GrpcClientThatNeverReadsIsLetGo) {
+  options_.drain_delay = 0s;
+  options_.unread_timeout = 100ms;
+  StartRouter();
+  grpc::ClientContext context;
+  const auto reader = stub_->Generate(&context, BulkyRequest(49'000, 50'000));
+  ASSERT_TRUE(Eventually([&] { return node_->cancelled == 1; }));
+  router_->Drain();
+  for (v1::GenerateResponse response; reader->Read(&response);) {
+  }
+  EXPECT_EQ(reader->Finish().error_code(), grpc::StatusCode::CANCELLED);
+}
+
 TEST_F(RouterServerTest, HttpClientThatStopsReadingHoldsUpNobodyAndIsCancelled) {
   options_.max_unsent_bytes = 1 << 20;
   StartRouter();
