@@ -13,7 +13,7 @@ namespace {
 // Every cost is in queued tokens: it is as bad as waiting for that many to be computed.
 
 // Computing a token that another node caches delays this request, those behind it, and evicts.
-constexpr double kComputeWeight = 16;
+constexpr double kComputeWeight = 12;
 // Receiving a token's KV that another decode node caches.
 constexpr double kTransferWeight = 0.25;
 // A decode node's steps slow with the KV that they read and with their rows.
@@ -21,6 +21,10 @@ constexpr double kHeldWeight = 0.25;
 constexpr double kSequenceCost = 256;
 // A token that has no block yet waits for whole replies to end.
 constexpr double kShortageWeight = 64;
+
+// Routers that each keep to the nodes they used last divide the cluster among them without a word,
+// and seldom pick the same idle node at once. In units of Cost::doubt.
+constexpr double kForeignWeight = 1;
 
 // How many nodes a placement compares, beside those that cache more of the prompt. However good a
 // node of n looks in a report, routers send it only about kSampleSize / n of their new prompts.
@@ -122,7 +126,11 @@ Cost DecodeCost(const NodeSnapshot& node, const Demand& demand, const Candidates
   const double shortage = std::max<int64_t>(demand.known_tokens - node.free_tokens, 0);
   return {node.queued_tokens + uncached_weight * Uncached(node, demand) + kHeldWeight * held +
               kSequenceCost * node.sequences + kShortageWeight * shortage,
-          kHeldWeight * Uncached(node, demand)};
+          (receives ? kHeldWeight : 1) * Uncached(node, demand)};
+}
+
+double Draw(Cost cost, const NodeSnapshot& node, Chance& chance) {
+  return cost.known + cost.doubt * (chance.Uniform() + kForeignWeight * node.foreign);
 }
 
 template <typename CostOf>
@@ -133,8 +141,8 @@ const NodeSnapshot* Choose(Candidates nodes, RoutingPolicy policy, Chance& chanc
   const NodeSnapshot* best = nodes.front();
   double lowest = std::numeric_limits<double>::infinity();
   for (const NodeSnapshot* node : nodes) {
-    const Cost cost = in_turn ? Cost{static_cast<double>(node->last_turn), 1} : cost_of(*node);
-    const double drawn = cost.known + cost.doubt * chance.Uniform();
+    const double drawn =
+        in_turn ? node->last_turn + chance.Uniform() : Draw(cost_of(*node), *node, chance);
     if (drawn < lowest) std::tie(best, lowest) = std::pair(node, drawn);
   }
   return best;

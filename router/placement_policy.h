@@ -48,6 +48,8 @@ struct NodeSnapshot {
   FingerprintDigest fingerprint;
   int max_model_len = 0;
   bool full = false;
+  // The latest job to arrive was another router's.
+  bool foreign = false;
   // How many of the demand's known tokens the node caches, or is about to.
   int cached_tokens = 0;
 

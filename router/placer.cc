@@ -83,7 +83,10 @@ void Placer::OnStatus(NodeId id, std::string_view address, const wire::NodeStatu
   node.block_size = status.block_size();
   ReadStatus(status, node.reported);
   if (options_.routing_policy == RoutingPolicy::kCacheAware) ApplyCacheChanges(status, node.index);
-  for (const std::string& job_id : status.arrived_jobs()) node.sent.OnArrived(job_id);
+  for (const std::string& job_id : status.arrived_jobs()) {
+    node.sent.OnArrived(job_id);
+    node.reported.foreign = !jobs_.contains(job_id);
+  }
   node.sent.OnReport();
 
   node.unreachable_addresses.assign(status.unreachable_prefill().begin(),
@@ -129,7 +132,8 @@ std::vector<NodeSnapshot> Placer::Snapshot(const Nodes& nodes, const PromptKeys*
     NodeSnapshot& view = snapshot.emplace_back(node->reported);
     const SentJobs::Load& unreported = node->sent.unreported();
     view.sequences += unreported.sequences;
-    view.queued_tokens += unreported.queued_tokens;
+    // Twice, because what drew this router to the node may have drawn another.
+    view.queued_tokens += 2 * unreported.queued_tokens;
     view.free_tokens -= unreported.held_tokens;
     if (can_match(*node)) {
       view.cached_tokens = node->sent.ExpectedBlocks(*prompt, *blocks++) * node->block_size;

@@ -173,10 +173,10 @@ TEST_F(PlacerTest, ABurstBetweenReportsIsSpreadEvenly) {
   EXPECT_THAT(jobs, Each(Pair(_, 20)));
 }
 
-TEST_F(PlacerTest, AJobCountsUntilAReportShowsIt) {
+TEST_F(PlacerTest, AJobCountsTwiceUntilAReportShowsIt) {
   Report(2, Queued(1000));
   ASSERT_EQ(Send("a", nullptr, 800).prefill, 1);
-  Report(2, Queued(400));
+  Report(2, Queued(1200));
   Report(1, Idle());
   EXPECT_THAT(Choices(), ElementsAre(2));
 
@@ -184,6 +184,28 @@ TEST_F(PlacerTest, AJobCountsUntilAReportShowsIt) {
   status.add_arrived_jobs("a");
   Report(1, status);
   EXPECT_THAT(Choices(), ElementsAre(1));
+}
+
+TEST_F(PlacerTest, KeepsOffANodeWhoseLatestJobWasAnotherRouters) {
+  const auto percent_to_node_1 = [&] {
+    int count = 0;
+    for (int i = 0; i < 100; ++i) {
+      count += Send(absl::StrCat(i)).prefill == 1;
+      placer_->OnJobEnd(absl::StrCat(i));
+    }
+    return count;
+  };
+  wire::NodeStatus status = Idle();
+  status.add_arrived_jobs("theirs");
+  Report(1, status);
+  EXPECT_LT(percent_to_node_1(), 25);
+
+  Report(2, Queued(1000));
+  ASSERT_EQ(Send("ours").prefill, 1);
+  status.add_arrived_jobs("ours");
+  Report(1, status);
+  Report(2, Idle());
+  EXPECT_NEAR(percent_to_node_1(), 50, 15);
 }
 
 TEST_F(PlacerTest, AJobThatNoReportShowsIsUncountedOnce) {

@@ -36,7 +36,6 @@ std::vector<int> MatchPrefix(std::span<const PrefixIndex* const> indexes,
   struct Search {
     int index;
     int most;
-    int probe = 0;
   };
   std::vector<Search> open;
   open.reserve(indexes.size());
@@ -45,22 +44,21 @@ std::vector<int> MatchPrefix(std::span<const PrefixIndex* const> indexes,
   // Nearly every probe misses the processor's caches, so the searches go in step and wait together.
   const auto probe_all = [&](const auto& choose) {
     for (Search& search : open) {
-      const int least = matched[search.index];
-      search.probe = std::clamp(choose(least, search.most), least, search.most - 1);
-      indexes[search.index]->prefetch(keys[search.probe]);
-    }
-    for (Search& search : open) {
-      if (indexes[search.index]->contains(keys[search.probe])) {
-        matched[search.index] = search.probe + 1;
+      int& least = matched[search.index];
+      const int probe = std::clamp(choose(least, search.most), least, search.most - 1);
+      if (indexes[search.index]->contains(keys[probe])) {
+        least = probe + 1;
       } else {
-        search.most = search.probe;
+        search.most = probe;
       }
     }
     std::erase_if(open, [&](const Search& s) { return matched[s.index] == s.most; });
   };
 
-  // Most nodes hold just what the first one does, a system prompt or nothing. Two probes show that.
-  const int guess = LeadingRun(keys.size(), [&](int i) { return indexes[0]->contains(keys[i]); });
+  // Most nodes hold just what any two share, a system prompt or nothing. Two probes show that.
+  const int guess = LeadingRun(keys.size(), [&](int i) {
+    return indexes.front()->contains(keys[i]) && indexes.back()->contains(keys[i]);
+  });
   probe_all([guess](int, int) { return guess; });
   probe_all([guess](int, int) { return guess - 1; });
   while (!open.empty()) probe_all([](int least, int most) { return (least + most) / 2; });

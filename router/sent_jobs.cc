@@ -18,7 +18,7 @@ void SentJobs::Add(const std::string& id, Load load, std::shared_ptr<const Promp
   unreported_.held_tokens += load.held_tokens;
   if (prompt == nullptr) return;
   if (expected_.size() == kMaxExpected) expected_.erase(expected_.begin());
-  expected_.push_back({id, std::move(prompt)});
+  expected_.push_back({prompt->keys, std::move(prompt), id});
 }
 
 void SentJobs::OnArrived(std::string_view id) {
@@ -48,7 +48,7 @@ void SentJobs::OnReport() {
 
 int SentJobs::ExpectedBlocks(const PromptKeys& prompt, int cached) const {
   for (const Expected& job : expected_) {
-    const std::vector<BlockKey>& keys = job.prompt->keys;
+    const std::span<const BlockKey> keys = job.keys;
     // A key names its whole prefix, so one comparison rules out nearly every job.
     if (cached < keys.size() && cached < prompt.keys.size() &&
         keys[cached] == prompt.keys[cached]) {

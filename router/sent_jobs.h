@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -40,14 +41,15 @@ class SentJobs {
 
  private:
   struct Expected {
-    std::string id;
+    std::span<const BlockKey> keys;  // Those of `prompt`, one cache miss nearer.
     std::shared_ptr<const PromptKeys> prompt;
+    std::string id;
     bool computed = false;
   };
 
-  absl::flat_hash_map<std::string, Load> loads_;
   Load unreported_;  // The sum of `loads_`.
   std::vector<Expected> expected_;
+  absl::flat_hash_map<std::string, Load> loads_;
 };
 
 }  // namespace baton
