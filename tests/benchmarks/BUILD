@@ -42,3 +42,14 @@ baton_library(
     name = "stream_crowd",
     testonly = True,
 )
+
+cc_binary(
+    name = "placement_benchmark",
+    testonly = True,
+    srcs = ["placement_benchmark.cc"],
+    deps = [
+        "//proto:node_proto",
+        "//router:placer",
+        "@env//:absl",
+    ],
+)
