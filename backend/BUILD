@@ -36,7 +36,10 @@ baton_library(
 
 baton_library(
     name = "sampling_math",
-    deps = [":sampling"],
+    deps = [
+        ":sampling",
+        "//base:host_device",
+    ],
 )
 
 baton_library(

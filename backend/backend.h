@@ -28,9 +28,12 @@ namespace baton {
 
 // [rows, cols], row-major, in host memory.
 struct HostMatrix {
-  const Bf16* data = nullptr;
+  const void* data = nullptr;  // Bf16, or Fp8 if there are scales.
   int rows = 0;
   int cols = 0;
+  const float* scales = nullptr;  // [rows]: what each row's values are multiplied by.
+
+  size_t RowBytes() const { return size_t{scales ? 1U : 2U} * cols; }
 };
 
 // Calls ops and does nothing else, so that a back end may record it once and replay it.
@@ -63,7 +66,7 @@ class Backend {
   // Names everything in this back end that can change a bit: a kernel revision, the dispatch
   // target or GPU architecture, and library versions.
   virtual std::string numerics() const = 0;
-  // Names the order of the elements inside a block.
+  // Names the type and order of the elements inside a block. Known after ReserveScratch().
   virtual std::string kv_format() const = 0;
   virtual DeviceMemory memory() const = 0;
   // The type of the tensors marked "operand" below.
@@ -71,7 +74,8 @@ class Backend {
 
   // Loading. Running out of memory is RESOURCE_EXHAUSTED.
 
-  // Stacks `parts` by rows. Their width is a multiple of 32; they may have any number of rows.
+  // Stacks `parts`, all BF16 or all FP8, by rows. Their width is a multiple of 32; they may have
+  // any number of rows.
   virtual absl::StatusOr<Matrix> UploadMatrix(std::span<const HostMatrix> parts) = 0;
   // For GatedMatMul() alone. The result's `outputs` is gate.rows, a multiple of 32.
   virtual absl::StatusOr<Matrix> UploadGatedMatrix(HostMatrix gate, HostMatrix up) = 0;
@@ -94,8 +98,10 @@ class Backend {
   virtual absl::StatusOr<std::vector<float>> Download(Tensor tensor) = 0;
 
   // Ops, for the forward pass alone. Tensors have the StepShape's rows; "residual" ones are F32.
+  // A product with FP8 weights divides each row of its operand by that row's Fp8Scale() and rounds
+  // it to FP8. It sums in F32, and multiplies each sum by the product of the two scales.
 
-  // residual[row] = table[the row's token]
+  // residual[row] = table[the row's token], from a BF16 table.
   virtual void Embed(const Matrix& table, Tensor residual) = 0;
   // operand = RMS norm of residual, times weight [1, cols].
   virtual void RmsNorm(Tensor residual, Tensor weight, float eps, Tensor operand) = 0;

@@ -4,6 +4,14 @@
 
 namespace baton {
 
+KvShape KvShape::WithoutDraftLayers() const {
+  KvShape target = *this;
+  target.kv_heads.resize(target_layers());
+  target.draft_layers = 0;
+  target.draft_head_size = 0;
+  return target;
+}
+
 size_t KvShape::RunBytes(int first_layer, int count) const {
   size_t bytes = 0;
   for (int layer = first_layer; layer < first_layer + count; ++layer) bytes += LayerBytes(layer);

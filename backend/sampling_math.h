@@ -5,13 +5,8 @@
 #include <cstdint>
 
 #include "backend/sampling.h"
+#include "base/host_device.h"
 #include "base/types.h"
-
-#ifdef __CUDACC__
-#define BATON_HOST_DEVICE __host__ __device__
-#else
-#define BATON_HOST_DEVICE
-#endif
 
 namespace baton {
 

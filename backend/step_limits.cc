@@ -11,14 +11,16 @@ std::vector<Pass> StepLimits::Passes() const {
 
 StepLimits StepLimits::For(Pass pass) const {
   StepLimits part = *this;
-  const auto first_draft = kv.kv_heads.begin() + kv.target_layers();
   if (pass == Pass::kModel) {
-    part.kv = {kv.block_size, kv.head_size, {kv.kv_heads.begin(), first_draft}};
+    part.kv = kv.WithoutDraftLayers();
   } else {
     if (pass == Pass::kNextDraft) part.max_rows = max_chunks;
     part.max_samples = max_chunks;
     part.num_heads = draft_heads;
-    part.kv = {kv.block_size, kv.draft_head_size, {first_draft, kv.kv_heads.end()}};
+    part.kv = {.block_size = kv.block_size,
+               .head_size = kv.draft_head_size,
+               .kv_heads = {kv.kv_heads.begin() + kv.target_layers(), kv.kv_heads.end()},
+               .fp8 = kv.fp8};
   }
   return part;
 }

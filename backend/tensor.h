@@ -22,11 +22,12 @@ struct Tensor {
   Tensor FirstRows(int count) const { return View(count, cols); }
 };
 
-// BF16 weights [outputs, inputs], in whatever arrangement their back end multiplies fastest.
+// Weights [outputs, inputs], in whatever arrangement their back end multiplies fastest.
 struct Matrix {
   const void* data = nullptr;
   int outputs = 0;
   int inputs = 0;
+  const float* scales = nullptr;  // Of FP8 weights. Null for BF16.
 };
 
 }  // namespace baton

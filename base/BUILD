@@ -14,6 +14,18 @@ baton_library(
 
 baton_library(name = "clock")
 
+baton_library(
+    name = "fp8",
+    deps = [":host_device"],
+)
+
+baton_test(
+    name = "fp8_test",
+    deps = [":fp8"],
+)
+
+baton_library(name = "host_device")
+
 baton_library(name = "overloaded")
 
 baton_library(name = "status")

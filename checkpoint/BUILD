@@ -43,6 +43,7 @@ baton_library(
     deps = [
         ":config_fields",
         ":digest",
+        ":quantization_config",
         "//base:status",
         "//base:types",
         "//base/files:file",
@@ -64,7 +65,25 @@ baton_library(
 baton_library(
     name = "weights",
     visibility = USERS,
-    deps = ["//base:bf16"],
+    deps = [
+        "//base:bf16",
+        "//base:fp8",
+    ],
+)
+
+baton_library(
+    name = "quantize",
+    visibility = USERS,
+    deps = [
+        ":computed_array",
+        ":parallel_for",
+        ":weights",
+    ],
+)
+
+baton_library(
+    name = "quantization_config",
+    deps = [":config_fields"],
 )
 
 baton_library(
@@ -102,6 +121,7 @@ baton_library(name = "parallel_for")
 
 baton_library(
     name = "safetensors",
+    visibility = ["//tests:__pkg__"],
     deps = [
         ":weights",
         "//base:status",
@@ -136,6 +156,7 @@ baton_test(
         ":dummy_weights",
         ":eagle3_config",
         ":model_config",
+        ":quantize",
         ":rope",
         ":stored_weights",
         "//base/files:file",

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "base/files/json_file.h"
 #include "base/status.h"
@@ -34,10 +35,23 @@ void ConfigFields::Refuse(const std::string& key, std::string_view problem) cons
       absl::InvalidArgumentError(absl::StrCat(file_->path, ": ", prefix_, key, " ", problem)));
 }
 
+void ConfigFields::RefuseText(const std::string& key, std::string_view value,
+                              std::string_view supported) const {
+  Refuse(key, absl::StrCat("is \"", absl::CHexEscape(value.substr(0, 60)),
+                           "\", but Baton runs only ", supported));
+}
+
 void ConfigFields::RefuseValue(const std::string& key, const json& value,
                                std::string_view wanted) const {
   const std::string shown = value.dump(-1, ' ', /*ensure_ascii=*/true).substr(0, 60);
   Refuse(key, absl::StrCat("must be ", wanted, ", not ", shown));
+}
+
+std::vector<std::string> ConfigFields::Keys() const {
+  std::vector<std::string> keys;
+  if (object_ == nullptr || !object_->is_object()) return keys;
+  for (const auto& item : object_->items()) keys.push_back(item.key());
+  return keys;
 }
 
 const json* ConfigFields::Find(const std::string& key) const {
@@ -78,7 +92,7 @@ std::string ConfigFields::ToText(const std::string& key, const json& value) cons
 ConfigFields ConfigFields::Object(const std::string& key) const {
   const json* value = Find(key);
   if (value != nullptr && !value->is_object()) RefuseValue(key, *value, "an object");
-  return {file_, value, absl::StrCat(prefix_, key, ".")};
+  return {file_, value, absl::StrCat(prefix_, absl::CHexEscape(key), ".")};
 }
 
 bool ConfigFields::Flag(const std::string& key) const {

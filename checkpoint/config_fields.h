@@ -22,8 +22,11 @@ class ConfigFields {
   absl::Status status() const;
   // Records "FILE: KEY `problem`".
   void Refuse(const std::string& key, std::string_view problem) const;
+  // The same for a value that is none of the `supported` ones.
+  void RefuseText(const std::string& key, std::string_view value, std::string_view supported) const;
 
   bool Has(const std::string& key) const { return Find(key) != nullptr; }
+  std::vector<std::string> Keys() const;
 
   ConfigFields Object(const std::string& key) const;
   bool Flag(const std::string& key) const;  // False if absent.

@@ -71,6 +71,18 @@ class DummyWeights final : public Weights {
         size, [&](size_t first, std::span<Bf16> part) { Fill(levels, Hash(name), first, part); });
   }
 
+  bool IsFp8(const std::string& /*name*/) const override { return false; }
+
+  absl::StatusOr<Fp8Array> ReadFp8(const std::string& name, int /*rows*/,
+                                   int /*cols*/) const override {
+    return absl::NotFoundError("random weights have no FP8 tensor " + name);
+  }
+
+  absl::StatusOr<std::vector<float>> ReadScales(const std::string& /*name*/,
+                                                int count) const override {
+    return std::vector<float>(count, 1);
+  }
+
   absl::StatusOr<std::vector<int64_t>> ReadIntegers(const std::string& /*name*/,
                                                     int64_t size) const override {
     return std::vector<int64_t>(size);

@@ -5,7 +5,6 @@
 #include <set>
 #include <string_view>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -13,6 +12,7 @@
 #include "base/status.h"
 #include "checkpoint/config_fields.h"
 #include "checkpoint/digest.h"
+#include "checkpoint/quantization_config.h"
 
 namespace baton {
 namespace {
@@ -45,11 +45,6 @@ constexpr Family kFamilies[] = {
     {"MiMoForCausalLM", "mimo", 32768, 0, /*qkv_bias=*/true, false, true, true},
 };
 
-std::string Unsupported(std::string_view value, std::string_view supported) {
-  return absl::StrCat("is \"", absl::CHexEscape(value.substr(0, 60)), "\", but Baton runs only ",
-                      supported);
-}
-
 const Family& ReadFamily(const ConfigFields& fields) {
   const std::vector<std::string> architectures = fields.Texts("architectures");
   const bool by_type = architectures.empty() && fields.Has("model_type");
@@ -59,8 +54,7 @@ const Family& ReadFamily(const ConfigFields& fields) {
     known.push_back(by_type ? family.model_type : family.architecture);
     if (known.back() == name) return family;
   }
-  fields.Refuse(by_type ? "model_type" : "architectures",
-                Unsupported(name, absl::StrJoin(known, ", ")));
+  fields.RefuseText(by_type ? "model_type" : "architectures", name, absl::StrJoin(known, ", "));
   return kFamilies[0];
 }
 
@@ -136,7 +130,7 @@ RopeConfig ReadRope(const ConfigFields& fields) {
   if (type == "llama3") {
     config.llama3 = ReadLlama3Scaling(rope);
   } else if (type != "default") {
-    rope.Refuse(type_key, Unsupported(type, "default and llama3"));
+    rope.RefuseText(type_key, type, "default and llama3");
   }
   return config;
 }
@@ -144,7 +138,7 @@ RopeConfig ReadRope(const ConfigFields& fields) {
 void RefuseSlidingWindow(const ConfigFields& fields, const Family& family,
                          const ModelConfig& config) {
   for (const std::string& type : fields.Texts("layer_types")) {
-    if (type != "full_attention") fields.Refuse("layer_types", Unsupported(type, "full_attention"));
+    if (type != "full_attention") fields.RefuseText("layer_types", type, "full_attention");
   }
   int window = kAnyInt;
   if (family.window_has_switch) {
@@ -161,15 +155,12 @@ void RefuseSlidingWindow(const ConfigFields& fields, const Family& family,
 void RefuseOtherLayers(const ConfigFields& fields, const Family& family) {
   const std::string activation = fields.Text("hidden_act", "silu");
   if (activation != "silu" && activation != "swish") {
-    fields.Refuse("hidden_act", Unsupported(activation, "silu"));
+    fields.RefuseText("hidden_act", activation, "silu");
   }
   if (fields.Flag("attention_bias") && !family.qkv_bias) {
     fields.Refuse("attention_bias", "is true, but Baton runs only Qwen2's attention biases");
   }
   if (fields.Flag("mlp_bias")) fields.Refuse("mlp_bias", "is true, but Baton runs no MLP biases");
-  if (fields.Has("quantization_config")) {
-    fields.Refuse("quantization_config", "is set: use the model's BF16, F16 or F32 checkpoint");
-  }
   if (fields.Has("block_configs")) {
     fields.Refuse("block_configs", "is set, but Baton's layers may differ only in KV heads");
   }
@@ -191,6 +182,7 @@ ModelConfig ReadShape(const ConfigFields& fields, const Family& family) {
       .qkv_bias = family.qkv_bias,
       .qk_norm = family.qk_norm,
       .rope = ReadRope(fields),
+      .fp8_weights = ReadQuantizationConfig(fields),
   };
   if (config.rms_norm_eps >= 1) fields.Refuse("rms_norm_eps", "must be below 1");
   config.head_size = ReadHeadSize(fields, family, config);
@@ -208,20 +200,27 @@ ModelConfig ReadShape(const ConfigFields& fields, const Family& family) {
 int64_t ModelConfig::ParameterCount() const {
   const int64_t hidden = hidden_size;
   const int64_t queries = num_heads * head_size;
-  int64_t count = (tied_embeddings ? 1 : 2) * hidden * vocab_size + hidden;
+  int64_t count = (tied_embeddings ? 1 : 2) * hidden * vocab_size + hidden + LayerMatrixCount();
   for (const int heads : kv_heads) {
     const int64_t qkv = queries + 2 * heads * head_size;
-    count += (qkv + queries + 3 * intermediate_size + 2) * hidden;
+    count += 2 * hidden;
     if (qkv_bias) count += qkv;
     if (qk_norm) count += 2 * head_size;
   }
   return count;
 }
 
+int64_t ModelConfig::LayerMatrixCount() const {
+  int64_t rows = 0;
+  for (const int heads : kv_heads)
+    rows += 2 * (num_heads + heads) * head_size + 3 * intermediate_size;
+  return rows * hidden_size;
+}
+
 std::string ModelConfig::Digest() const {
   // These bindings stop compiling when a struct gains a field, so that none is forgotten.
   const auto& [name, vocab, hidden, intermediate, layers, heads, head, positions, kv, eps, tied,
-               bias, norm, rotary, eos, only_for_drafts] = *this;
+               bias, norm, rotary, eos, only_for_drafts, in_the_numerics] = *this;
   const auto& [theta, llama3] = rotary;
   const auto [factor, low, high, original] = llama3.value_or(Llama3Scaling());
   return HexDigest(absl::StrFormat("%s %d %d %d %d %d %d %d [%s] %a %d %d %d %a %a %a %a %d [%s]",

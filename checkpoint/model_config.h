@@ -43,10 +43,13 @@ struct ModelConfig {
   RopeConfig rope;
   std::vector<TokenId> eos_token_ids;  // Of both files: sorted, distinct, in the vocabulary.
   bool has_mtp_head = false;
+  bool fp8_weights = false;  // Some matrices are stored as FP8.
 
   // Tied embeddings count once, and an MTP head not at all.
   int64_t ParameterCount() const;
-  // A short hex string over every field that can change a token.
+  // Those of them that are in the layers' matrices.
+  int64_t LayerMatrixCount() const;
+  // A short hex string over every field that can change a token, but for `fp8_weights`.
   std::string Digest() const;
 };
 

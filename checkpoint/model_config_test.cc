@@ -44,6 +44,50 @@ TEST_F(ModelConfigTest, ParametersAndRopeFrequenciesEqualThoseOfTransformers) {
   }
 }
 
+std::string Compressed(const std::string& fields) {
+  return R"("quantization_config": {"quant_method": "compressed-tensors", )" + fields + "}";
+}
+
+std::string CompressedWeights(const std::string& format) {
+  return Compressed(R"("config_groups": {"group_0": {"weights": {)" + format + "}}}");
+}
+
+TEST_F(ModelConfigTest, KnowsFp8Checkpoints) {
+  ASSERT_OK_AND_ASSIGN(const ModelConfig plain, ReadChanged("llama", ""));
+  EXPECT_FALSE(plain.fp8_weights);
+  const std::pair<std::string, bool> cases[] = {
+      {R"("quantization_config": {"quant_method": "fp8", "activation_scheme": "static"})", true},
+      {CompressedWeights(R"("type": "float", "num_bits": 8, "strategy": "tensor")"), true},
+      {CompressedWeights(R"("type": "float", "strategy": "channel", "symmetric": true)"), true},
+      {Compressed(R"("kv_cache_scheme": {"type": "float"}, "transform_config": {})"), false},
+  };
+  for (const auto& [fields, fp8] : cases) {
+    ASSERT_OK_AND_ASSIGN(const ModelConfig config, ReadChanged("llama", fields));
+    EXPECT_EQ(config.fp8_weights, fp8) << fields;
+    EXPECT_EQ(config.Digest(), plain.Digest());
+  }
+}
+
+TEST_F(ModelConfigTest, RefusesOtherQuantizationsByName) {
+  const std::pair<std::string, const char*> cases[] = {
+      {R"("quantization_config": {"quant_method": "gptq"})", R"(quant_method is "gptq")"},
+      {R"("quantization_config": {"load_in_4bit": true})", "quant_method is missing"},
+      {R"("quantization_config": {"quant_method": "fp8", "weight_block_size": [128, 128]})",
+       "block-scaled"},
+      {CompressedWeights(R"("type": "int")"), R"(group_0.weights.type is "int")"},
+      {CompressedWeights(R"("type": "float", "num_bits": 4)"), "num_bits is 4"},
+      {CompressedWeights(R"("type": "float", "strategy": "block")"), R"(strategy is "block")"},
+      {CompressedWeights(R"("type": "float", "symmetric": false)"), "symmetric"},
+      {Compressed(R"("config_groups": [1])"), "config_groups must be an object"},
+      {Compressed(R"("kv_cache_scheme": {"type": "float", "strategy": "attn_head"})"), "attn_head"},
+      {Compressed(R"("sparsity_config": {"format": "sparse-24-bitmask"})"), "sparse-24-bitmask"},
+      {Compressed(R"("transform_config": {"config_groups": 1})"), "transform_config"},
+  };
+  for (const auto& [fields, message] : cases) {
+    EXPECT_THAT(ReadChanged("llama", fields), IsError(kInvalidArgument, message));
+  }
+}
+
 TEST_F(ModelConfigTest, CountsParametersPast32Bits) {
   ASSERT_OK_AND_ASSIGN(const auto config, ReadModelConfig(FixturePath("llama-3.1-8b-shape")));
   EXPECT_EQ(config.ParameterCount(), 8'030'261'248);

@@ -1,6 +1,8 @@
 #include "checkpoint/stored_weights.h"
 
+#include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <map>
 #include <utility>
@@ -21,6 +23,8 @@ namespace {
 
 constexpr char kSingleFile[] = "model.safetensors";
 constexpr char kIndexFile[] = "model.safetensors.index.json";
+constexpr char kFp8Type[] = "F8_E4M3";
+constexpr char kFloatTypes[] = "BF16, F16 or F32";
 
 std::string Show(const WeightShape& shape) {
   return absl::StrCat("[", absl::StrJoin(shape, ", "), "]");
@@ -45,14 +49,18 @@ float HalfToFloat(uint16_t half) {
   return (half & 0x8000) != 0 ? -magnitude : magnitude;
 }
 
+template <typename Element>
+Element ElementAt(std::string_view bytes, size_t index) {
+  Element element;
+  std::memcpy(&element, bytes.data() + index * sizeof element, sizeof element);
+  return element;
+}
+
 template <typename Element, typename Convert>
 WeightArray Converted(std::string_view bytes, const Convert& convert) {
   return ComputedArray(bytes.size() / sizeof(Element), [&](size_t first, std::span<Bf16> part) {
-    for (size_t i = 0; i < part.size(); ++i) {
-      Element element;
-      std::memcpy(&element, bytes.data() + (first + i) * sizeof element, sizeof element);
-      part[i] = convert(element);
-    }
+    for (size_t i = 0; i < part.size(); ++i)
+      part[i] = convert(ElementAt<Element>(bytes, first + i));
   });
 }
 
@@ -79,7 +87,50 @@ class StoredWeights final : public Weights {
     if (tensor.dtype == "F32") {
       return Converted<float>(tensor.bytes, [](float x) { return ToBf16(x); });
     }
-    return WrongType(tensor, name, "BF16, F16 or F32");
+    return WrongType(tensor, name, kFloatTypes);
+  }
+
+  bool IsFp8(const std::string& name) const override {
+    return Has(name) && tensors_.at(name).dtype == kFp8Type;
+  }
+
+  absl::StatusOr<Fp8Array> ReadFp8(const std::string& name, int rows, int cols) const override {
+    ASSIGN_OR_RETURN(const StoredTensor tensor, Find(name, {rows, cols}));
+    if (tensor.dtype != kFp8Type) return WrongType(tensor, name, kFp8Type);
+    ASSIGN_OR_RETURN(std::vector<float> scales, ReadScales(name + "_scale", rows));
+    return Fp8Array{{reinterpret_cast<const Fp8*>(tensor.bytes.data()), tensor.bytes.size()},
+                    std::move(scales),
+                    tensor.file};
+  }
+
+  absl::StatusOr<std::vector<float>> ReadScales(const std::string& name, int count) const override {
+    if (!Has(name)) return NoSuchTensor(path_, name);
+    const StoredTensor& tensor = tensors_.at(name);
+    const auto refuse = [&](std::string_view problem) {
+      return absl::InvalidArgumentError(absl::StrCat(tensor.path, ": tensor ", name, " ", problem));
+    };
+    const bool shared = std::ranges::all_of(tensor.shape, [](int64_t size) { return size == 1; });
+    if (!shared && tensor.shape != WeightShape{count} && tensor.shape != WeightShape{count, 1}) {
+      return refuse(absl::StrCat("has shape ", Show(tensor.shape),
+                                 ", but Baton runs only one scale",
+                                 count > 1 ? ", or one for each output channel" : ""));
+    }
+    std::vector<float> scales(count);
+    for (size_t i = 0; i < scales.size(); ++i) {
+      const size_t index = shared ? 0 : i;
+      if (tensor.dtype == "F32") {
+        scales[i] = ElementAt<float>(tensor.bytes, index);
+      } else if (tensor.dtype == "BF16") {
+        scales[i] = ToFloat(ElementAt<Bf16>(tensor.bytes, index));
+      } else if (tensor.dtype == "F16") {
+        scales[i] = HalfToFloat(ElementAt<uint16_t>(tensor.bytes, index));
+      } else {
+        return WrongType(tensor, name, kFloatTypes);
+      }
+      if (!std::isfinite(scales[i]) || scales[i] < 0)
+        return refuse(absl::StrCat("holds the scale ", scales[i]));
+    }
+    return scales;
   }
 
   absl::StatusOr<std::vector<int64_t>> ReadIntegers(const std::string& name,

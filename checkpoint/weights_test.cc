@@ -7,6 +7,7 @@
 #include "base/files/temp_folder.h"
 #include "base/testing.h"
 #include "checkpoint/dummy_weights.h"
+#include "checkpoint/quantize.h"
 #include "checkpoint/stored_weights.h"
 
 namespace baton {
@@ -50,6 +51,17 @@ class StoredWeightsTest : public testing::Test {
     folder_.Write("model.safetensors", content);
     return Open();
   }
+  // Its values are [[1, -2], [3, 448]].
+  absl::StatusOr<Fp8Array> ReadFp8With(const std::string& dtype, const std::string& shape,
+                                       const std::string& scales) {
+    const std::string entries =
+        Entry("w", "F8_E4M3", "2, 2", "0, 4") + "," +
+        Entry("w_scale", dtype, shape, absl::StrCat("4, ", 4 + scales.size()));
+    ASSIGN_OR_RETURN(const auto weights,
+                     OpenSingle(Safetensors(entries, "\x38\xc0\x44\x7e" + scales, 1)));
+    EXPECT_TRUE(weights->IsFp8("w") && !weights->IsFp8("w_scale") && !weights->IsFp8("v"));
+    return weights->ReadFp8("w", 2, 2);
+  }
   void WriteShards() {
     folder_.Write("model.safetensors.index.json", R"({"weight_map": {"a": "one", "b": "two"}})");
     folder_.Write("one", Safetensors(Entry("a", "BF16", "1", "0, 2"), "aa"));
@@ -88,6 +100,39 @@ TEST_F(StoredWeightsTest, ReadErrorsNameTheTensorAndTheFile) {
   EXPECT_THAT(weights->Read("w", {2, 1}),
               IsError(kInvalidArgument, "model.safetensors: tensor w has shape [1, 2]"));
   EXPECT_THAT(weights->Read("w", {1, 2}), IsError(kInvalidArgument, "tensor w is I8"));
+}
+
+TEST_F(StoredWeightsTest, Fp8HasOneScaleOrOneForEachRow) {
+  const auto read = [&](const char* dtype, const char* shape, const std::string& scales) {
+    return Floats(Dequantize(ReadFp8With(dtype, shape, scales).value()));
+  };
+  EXPECT_THAT(read("F32", "", Bytes<float>({0.5F})), ElementsAre(0.5F, -1, 1.5F, 224));
+  EXPECT_THAT(read("F16", "1", Bytes<uint16_t>({0x4000})), ElementsAre(2, -4, 6, 896));
+  EXPECT_THAT(read("F32", "2", Bytes<float>({0, 2})), ElementsAre(0, 0, 6, 896));
+  EXPECT_THAT(read("BF16", "2, 1", Bytes<Bf16>({ToBf16(4), ToBf16(1)})),
+              ElementsAre(4, -8, 3, 448));
+}
+
+TEST_F(StoredWeightsTest, RefusesOtherScalesByName) {
+  EXPECT_THAT(ReadFp8With("F32", "1, 2", Bytes<float>({1, 1})),
+              IsError(kInvalidArgument, "w_scale has shape [1, 2]"));
+  EXPECT_THAT(ReadFp8With("U8", "1", "x"), IsError(kInvalidArgument, "w_scale is U8"));
+  for (const float scale : {-1.0F, INFINITY, NAN}) {
+    EXPECT_THAT(ReadFp8With("F32", "2", Bytes<float>({1, scale})),
+                IsError(kInvalidArgument, "w_scale holds the scale"));
+  }
+  ASSERT_OK_AND_ASSIGN(const auto bare,
+                       OpenSingle(Safetensors(Entry("w", "F8_E4M3", "1, 2", "0, 2"), "xx")));
+  EXPECT_THAT(bare->ReadFp8("w", 1, 2), IsError(kNotFound, "no tensor w_scale"));
+}
+
+TEST(Quantize, ScalesEachRowByItsOwnLargestValue) {
+  std::vector<Bf16> values;
+  for (const float value : {-896.0F, 35.0F, 0.0F, 0.0F, 0.4375F, -0x1p-19F})
+    values.push_back(ToBf16(value));
+  const Fp8Array quantized = Quantize({values}, 3);
+  EXPECT_THAT(quantized.scales, ElementsAre(2, testing::Gt(0), 0x1p-10F));
+  EXPECT_THAT(Floats(Dequantize(quantized)), ElementsAre(-896, 36, 0, 0, 0.4375F, -0x1p-19F));
 }
 
 TEST_F(StoredWeightsTest, RefusesADamagedFileByName) {

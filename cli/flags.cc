@@ -107,6 +107,11 @@ void AddEngineFlags(CLI::App& app, NodeCommand& command) {
              Integer("a multiple of 64 from 64 to 1048576",
                      [](int64_t n) { return n >= 64 && n <= 1 << 20 && n % 64 == 0; }),
              "Keys in one partition of attention. Paired nodes must agree");
+  AddChoice(app, "--quantization", engine.fp8_weights, {{"auto", false}, {"fp8", true}},
+            "fp8 quantizes the layers' weights at load. auto takes them as they are stored");
+  AddChoice(app, "--kv-cache-dtype", engine.fp8_kv_cache,
+            {{"auto", false}, {"fp8", true}, {"fp8_e4m3", true}},
+            "fp8 halves the KV cache's blocks and the handoff. auto is BF16");
   app.add_option("--gpu-memory-utilization", engine.gpu_memory_utilization,
                  "The share of a GPU's memory to use. serve splits it between that GPU's nodes")
       ->check(Fraction())

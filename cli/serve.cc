@@ -70,7 +70,7 @@ absl::StatusOr<PlacedNodes> Prepare(const ServeOptions& options) {
                               .threads = node.threads,
                               .gpu_memory_utilization = node.engine.gpu_memory_utilization,
                               .transport = options.node.transport,
-                              .weight_bytes = WeightBytes(checkpoint.config()),
+                              .weight_bytes = WeightBytes(checkpoint.config(), node.engine),
                               .nccl_bytes = LinkDeviceBytes(TransportChoice::kNccl)});
 }
 

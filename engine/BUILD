@@ -29,6 +29,7 @@ baton_library(
         "//engine/speculative:config",
         "//engine/speculative:draft_passes",
         "//model:draft_network",
+        "//model:kv_scales",
     ],
 )
 

@@ -22,6 +22,10 @@ struct EngineOptions {
   bool enable_prefix_caching = true;
   // The most draft tokens in one step. It follows from the node's speculative config.
   int max_draft_rows = 0;
+  // --quantization fp8. ModelRunner also sets it for a checkpoint that is FP8 already.
+  bool fp8_weights = false;
+  // --kv-cache-dtype fp8
+  bool fp8_kv_cache = false;
 };
 
 }  // namespace baton

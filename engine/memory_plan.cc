@@ -36,7 +36,10 @@ int64_t DefaultPoolBytes(const EngineOptions& options, int64_t sequence_bytes, M
 
 }  // namespace
 
-size_t WeightBytes(const ModelConfig& config) { return 2 * config.ParameterCount(); }
+size_t WeightBytes(const ModelConfig& config, const EngineOptions& options) {
+  const bool fp8 = options.fp8_weights || config.fp8_weights;
+  return 2 * config.ParameterCount() - (fp8 ? config.LayerMatrixCount() : 0);
+}
 
 absl::StatusOr<int> WantedModelLen(const ModelConfig& config, const EngineOptions& options) {
   if (options.max_model_len > config.max_position_embeddings) {

@@ -10,8 +10,9 @@
 
 namespace baton {
 
-// On the device, where weights are BF16 whatever the checkpoint holds.
-size_t WeightBytes(const ModelConfig& config);
+// On the device, where weights are BF16 or, in the layers' matrices, FP8. It counts every such
+// matrix of an FP8 checkpoint as FP8, and leaves out the scales.
+size_t WeightBytes(const ModelConfig& config, const EngineOptions& options);
 
 // The most positions that the options and the model allow. The pool may hold fewer.
 absl::StatusOr<int> WantedModelLen(const ModelConfig& config, const EngineOptions& options);

@@ -72,6 +72,15 @@ TEST(MemoryPlanTest, AGpuPoolTakesWhatIsLeftOfTheShare) {
               IsError(absl::StatusCode::kResourceExhausted, "--gpu-memory-utilization"));
 }
 
+TEST(MemoryPlanTest, Fp8HalvesTheBlocksAndTheLayersButNotTheTables) {
+  KvShape kv = Llama8b();
+  kv.fp8 = true;
+  EXPECT_THAT(*PlanPool({}, 8192, kv, {false, 128 * kGiB, 96 * kGiB}), FieldsAre(4096, 8192));
+  const ModelConfig config{"", 128256, 4096, 14336, 32, 32, 128, 8192, kv.kv_heads};
+  EXPECT_EQ(WeightBytes(config, {}), 16'060'522'496);
+  EXPECT_EQ(WeightBytes(config, {.fp8_weights = true}), 9'081'200'640);
+}
+
 TEST(MemoryPlanTest, ACpuPoolGrowsPastItsDefaultOnlyForOneWholeSequence) {
   const MemoryUse memory{false, 128 * kGiB, 96 * kGiB};
   EXPECT_THAT(*PlanPool({}, 8192, Llama8b(), memory), FieldsAre(2048, 8192));

@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "base/units.h"
 #include "engine/memory_plan.h"
+#include "model/kv_scales.h"
 
 namespace baton {
 namespace {
@@ -19,17 +20,17 @@ int DefaultStepRows(const ModelRunner::Device& device) {
   return device.is_gpu ? 8192 : std::min(96 * device.cpu_threads, 2048);
 }
 
-absl::Status CheckWeightsFit(const ModelConfig& config, const DeviceMemory& memory) {
-  if (WeightBytes(config) <= memory.free_bytes) return absl::OkStatus();
+absl::Status CheckWeightsFit(size_t weight_bytes, const DeviceMemory& memory) {
+  if (weight_bytes <= memory.free_bytes) return absl::OkStatus();
   return absl::ResourceExhaustedError(
-      absl::StrFormat("the weights need %s, and the device has %s free",
-                      FormatBytes(WeightBytes(config)), FormatBytes(memory.free_bytes)));
+      absl::StrFormat("the weights need %s, and the device has %s free", FormatBytes(weight_bytes),
+                      FormatBytes(memory.free_bytes)));
 }
 
-void LogCapacity(const ModelConfig& config, const KvShape& kv, const PoolPlan& pool,
+void LogCapacity(size_t weight_bytes, const KvShape& kv, const PoolPlan& pool,
                  int wanted_model_len) {
   LOG(INFO) << absl::StrFormat("weights %s; KV cache %s: %d blocks, %d tokens",
-                               FormatBytes(WeightBytes(config)),
+                               FormatBytes(weight_bytes),
                                FormatBytes(kv.BlockBytes() * pool.num_blocks), pool.num_blocks,
                                pool.num_blocks * kv.block_size);
   LOG_IF(WARNING, pool.max_model_len < wanted_model_len)
@@ -80,6 +81,7 @@ absl::StatusOr<std::unique_ptr<ModelRunner>> ModelRunner::Load(
   if (resolved.max_num_batched_tokens == 0) {
     resolved.max_num_batched_tokens = DefaultStepRows(device);
   }
+  resolved.fp8_weights = options.fp8_weights || config.fp8_weights;
   ASSIGN_OR_RETURN(const int wanted_model_len, WantedModelLen(config, options));
   const int64_t asked_tokens = int64_t{options.num_kv_blocks} * options.block_size;
   const int max_positions =
@@ -93,7 +95,10 @@ absl::StatusOr<std::unique_ptr<ModelRunner>> ModelRunner::Load(
       .num_heads = config.num_heads,
       .vocab_size = config.vocab_size,
       .partition_size = options.max_partition_size,
-      .kv = {options.block_size, config.head_size, config.kv_heads}};
+      .kv = {.block_size = options.block_size,
+             .head_size = config.head_size,
+             .kv_heads = config.kv_heads,
+             .fp8 = options.fp8_kv_cache}};
 
   auto drafter = OpenDraftNetwork(speculation, checkpoint);
   if (!drafter.ok()) return Annotate(drafter.status(), kDrafterFlag);
@@ -122,15 +127,21 @@ absl::StatusOr<std::unique_ptr<ModelRunner>> ModelRunner::Load(
   RETURN_IF_ERROR(pool.status());
   resolved.num_kv_blocks = pool->num_blocks;
   resolved.max_model_len = pool->max_model_len;
-  LogCapacity(config, limits.kv, *pool, wanted_model_len);
+  LogCapacity(WeightBytes(config, options), limits.kv, *pool, wanted_model_len);
   return runner;
 }
 
-absl::Status ModelRunner::LoadWeights(const Checkpoint& checkpoint, const StepLimits& limits) {
+absl::Status ModelRunner::LoadWeights(const Checkpoint& checkpoint, StepLimits& limits) {
   const ModelConfig& config = checkpoint.config();
-  RETURN_IF_ERROR(CheckWeightsFit(config, backend_->memory()));
+  RETURN_IF_ERROR(CheckWeightsFit(WeightBytes(config, options_), backend_->memory()));
   ASSIGN_OR_RETURN(const std::unique_ptr<Weights> weights, checkpoint.OpenWeights());
-  Uploader upload(config, *weights, *backend_);
+  if (limits.kv.fp8) {
+    ASSIGN_OR_RETURN(limits.kv.scales, ReadKvScales(*weights, config.num_layers));
+  }
+  // What an FP8 checkpoint has left in BF16 stays so.
+  const bool quantized = config.fp8_weights && !checkpoint.dummy_weights();
+  Uploader upload(config, *weights, *backend_,
+                  options_.fp8_weights && !quantized ? MatrixType::kFp8 : MatrixType::kAsStored);
   ASSIGN_OR_RETURN(DeviceWeights uploaded, upload.Model(limits.max_positions, limits.vocab_size));
   ASSIGN_OR_RETURN(model_, Transformer::Create(config, std::move(uploaded), limits, *backend_));
   weights_digest_ = weights->Digest();

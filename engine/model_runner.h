@@ -56,7 +56,8 @@ class ModelRunner {
  private:
   ModelRunner() = default;
 
-  absl::Status LoadWeights(const Checkpoint& checkpoint, const StepLimits& limits);
+  // Also sets the scales of `limits.kv`.
+  absl::Status LoadWeights(const Checkpoint& checkpoint, StepLimits& limits);
   void Forward(StepShape shape) const;
 
   EngineOptions options_;

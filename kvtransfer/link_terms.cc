@@ -27,10 +27,7 @@ std::string DescribeDrafter(const std::string& name, const KvShape& shape) {
 }  // namespace
 
 KvShape LinkTerms::Carried(bool with_draft_layers) const {
-  if (with_draft_layers) return shape;
-  return {shape.block_size,
-          shape.head_size,
-          {shape.kv_heads.begin(), shape.kv_heads.begin() + shape.target_layers()}};
+  return with_draft_layers ? shape : shape.WithoutDraftLayers();
 }
 
 size_t LinkTerms::PieceBytes(const KvShape& carried, wire::TransportKind transport) const {

@@ -1,8 +1,29 @@
 load("//bazel:defs.bzl", "baton_library")
 
 baton_library(
+    name = "matrix_reader",
+    deps = [
+        "//backend",
+        "//base:status",
+        "//checkpoint:quantize",
+        "//checkpoint:weights",
+    ],
+)
+
+baton_library(
+    name = "kv_scales",
+    visibility = ["//engine:__subpackages__"],
+    deps = [
+        "//backend:kv_layout",
+        "//base:status",
+        "//checkpoint:weights",
+    ],
+)
+
+baton_library(
     name = "device_weights",
     deps = [
+        ":matrix_reader",
         "//backend",
         "//base:status",
         "//checkpoint:model_config",

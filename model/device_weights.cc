@@ -38,10 +38,11 @@ absl::StatusOr<LayerWeights> Uploader::Layer(const std::string& prefix, int kv_h
 
   LayerWeights w{.rotary = {.norm_eps = config_.rms_norm_eps, .angles = angles}};
   ASSIGN_OR_RETURN(w.attention_norm, Norm(prefix + "input_layernorm.weight"));
-  ASSIGN_OR_RETURN(w.qkv, Stacked({{attention + "q_proj.weight", q},
-                                   {attention + "k_proj.weight", kv},
-                                   {attention + "v_proj.weight", kv}},
-                                  input_width));
+  ASSIGN_OR_RETURN(w.qkv, StackedAs(layer_type_,
+                                    {{attention + "q_proj.weight", q},
+                                     {attention + "k_proj.weight", kv},
+                                     {attention + "v_proj.weight", kv}},
+                                    input_width));
   if (config_.qkv_bias) {
     ASSIGN_OR_RETURN(w.rotary.bias, Joined({{attention + "q_proj.bias", q},
                                             {attention + "k_proj.bias", kv},
@@ -51,11 +52,12 @@ absl::StatusOr<LayerWeights> Uploader::Layer(const std::string& prefix, int kv_h
     ASSIGN_OR_RETURN(w.rotary.q_norm, Joined({{attention + "q_norm.weight", head}}));
     ASSIGN_OR_RETURN(w.rotary.k_norm, Joined({{attention + "k_norm.weight", head}}));
   }
-  ASSIGN_OR_RETURN(w.attention_out, Stacked({{attention + "o_proj.weight", hidden}}, q));
+  ASSIGN_OR_RETURN(w.attention_out,
+                   StackedAs(layer_type_, {{attention + "o_proj.weight", hidden}}, q));
   ASSIGN_OR_RETURN(w.mlp_norm, Norm(prefix + "post_attention_layernorm.weight"));
   ASSIGN_OR_RETURN(w.gate_up, Gated(prefix + "mlp."));
-  ASSIGN_OR_RETURN(w.down,
-                   Stacked({{prefix + "mlp.down_proj.weight", hidden}}, config_.intermediate_size));
+  ASSIGN_OR_RETURN(w.down, StackedAs(layer_type_, {{prefix + "mlp.down_proj.weight", hidden}},
+                                     config_.intermediate_size));
   return w;
 }
 
@@ -80,12 +82,28 @@ absl::StatusOr<Tensor> Uploader::Norm(const std::string& name) {
 
 absl::StatusOr<Matrix> Uploader::Stacked(std::initializer_list<Part> parts, int cols,
                                          int zero_rows) {
-  std::vector<WeightArray> arrays;
-  std::vector<HostMatrix> matrices;
+  return StackedAs(MatrixType::kBf16, parts, cols, zero_rows);
+}
+
+absl::StatusOr<std::vector<LoadedMatrix>> Uploader::ReadParts(std::initializer_list<Part> parts,
+                                                              int cols, MatrixType type) const {
+  std::vector<LoadedMatrix> loaded;
   for (const Part& part : parts) {
-    ASSIGN_OR_RETURN(arrays.emplace_back(), weights_.Read(part.name, {part.rows, cols}));
-    matrices.push_back({arrays.back().data(), part.rows, cols});
+    ASSIGN_OR_RETURN(loaded.emplace_back(), ReadMatrix(weights_, part.name, part.rows, cols, type));
+    if (loaded.back().is_fp8() != loaded.front().is_fp8()) {
+      return absl::InvalidArgumentError(absl::StrCat("only one of the tensors ",
+                                                     parts.begin()->name, " and ", part.name,
+                                                     " is FP8, but Baton multiplies them as one"));
+    }
   }
+  return loaded;
+}
+
+absl::StatusOr<Matrix> Uploader::StackedAs(MatrixType type, std::initializer_list<Part> parts,
+                                           int cols, int zero_rows) {
+  ASSIGN_OR_RETURN(const std::vector<LoadedMatrix> loaded, ReadParts(parts, cols, type));
+  std::vector<HostMatrix> matrices(loaded.size());
+  std::ranges::transform(loaded, matrices.begin(), &LoadedMatrix::View);
   const std::vector<Bf16> zeros(static_cast<size_t>(zero_rows) * cols);
   if (zero_rows > 0) matrices.push_back({zeros.data(), zero_rows, cols});
   return backend_.UploadMatrix(matrices);
@@ -93,10 +111,10 @@ absl::StatusOr<Matrix> Uploader::Stacked(std::initializer_list<Part> parts, int 
 
 absl::StatusOr<Matrix> Uploader::Gated(const std::string& mlp) {
   const int rows = config_.intermediate_size;
-  const int cols = config_.hidden_size;
-  ASSIGN_OR_RETURN(const auto gate, weights_.Read(mlp + "gate_proj.weight", {rows, cols}));
-  ASSIGN_OR_RETURN(const auto up, weights_.Read(mlp + "up_proj.weight", {rows, cols}));
-  return backend_.UploadGatedMatrix({gate.data(), rows, cols}, {up.data(), rows, cols});
+  ASSIGN_OR_RETURN(const std::vector<LoadedMatrix> loaded,
+                   ReadParts({{mlp + "gate_proj.weight", rows}, {mlp + "up_proj.weight", rows}},
+                             config_.hidden_size, layer_type_));
+  return backend_.UploadGatedMatrix(loaded[0].View(), loaded[1].View());
 }
 
 absl::StatusOr<Tensor> Uploader::Joined(std::initializer_list<Part> parts) {

@@ -9,6 +9,7 @@
 #include "backend/backend.h"
 #include "checkpoint/model_config.h"
 #include "checkpoint/weights.h"
+#include "model/matrix_reader.h"
 
 namespace baton {
 
@@ -37,8 +38,10 @@ class Uploader {
     int rows;
   };
 
-  Uploader(const ModelConfig& config, const Weights& weights, Backend& backend)
-      : config_(config), weights_(weights), backend_(backend) {}
+  // `layer_type` is that of the matrices in LayerWeights.
+  Uploader(const ModelConfig& config, const Weights& weights, Backend& backend,
+           MatrixType layer_type = MatrixType::kAsStored)
+      : config_(config), weights_(weights), backend_(backend), layer_type_(layer_type) {}
 
   // The embedding is padded to `max_tokens` rows, so that it takes any token of a larger model.
   absl::StatusOr<DeviceWeights> Model(int max_positions, int max_tokens);
@@ -50,10 +53,15 @@ class Uploader {
   absl::StatusOr<Tensor> Angles(int positions);
   // [1, hidden]
   absl::StatusOr<Tensor> Norm(const std::string& name);
-  // [the parts' rows together + zero_rows, cols]
+  // BF16 [the parts' rows together + zero_rows, cols]
   absl::StatusOr<Matrix> Stacked(std::initializer_list<Part> parts, int cols, int zero_rows = 0);
 
  private:
+  // Parts that make one matrix, and so must have one type.
+  absl::StatusOr<std::vector<LoadedMatrix>> ReadParts(std::initializer_list<Part> parts, int cols,
+                                                      MatrixType type) const;
+  absl::StatusOr<Matrix> StackedAs(MatrixType type, std::initializer_list<Part> parts, int cols,
+                                   int zero_rows = 0);
   absl::StatusOr<Matrix> Gated(const std::string& mlp);
   // [1, the parts' lengths together]
   absl::StatusOr<Tensor> Joined(std::initializer_list<Part> parts);
@@ -61,6 +69,7 @@ class Uploader {
   const ModelConfig& config_;
   const Weights& weights_;
   Backend& backend_;
+  const MatrixType layer_type_;
 };
 
 }  // namespace baton

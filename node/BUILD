@@ -80,6 +80,7 @@ baton_library(
         "//backend/cpu:cpu_backend",
         "//backend/cpu:resources",
         "//backend/cuda:cuda_backend",
+        "//checkpoint:digest",
         "//engine:model_runner",
         "//proto:fingerprint",
     ],

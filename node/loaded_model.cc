@@ -4,12 +4,23 @@
 
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "backend/cpu/cpu_backend.h"
 #include "backend/cpu/resources.h"
 #include "base/status.h"
+#include "checkpoint/digest.h"
 
 namespace baton {
 namespace {
+
+std::string DescribeKv(Backend& backend) {
+  const KvShape& shape = backend.kv().layout().shape();
+  if (!shape.fp8) return backend.kv_format();
+  std::string scales;
+  for (const auto& [key, value] : shape.scales)
+    absl::StrAppendFormat(&scales, "%a %a ", key, value);
+  return absl::StrCat(backend.kv_format(), " scales ", HexDigest(scales));
+}
 
 wire::Fingerprint MakeFingerprint(const Checkpoint& checkpoint, ModelRunner& runner) {
   wire::Fingerprint fingerprint;
@@ -18,11 +29,12 @@ wire::Fingerprint MakeFingerprint(const Checkpoint& checkpoint, ModelRunner& run
   model["config"] = checkpoint.ConfigDigest();
   model["weights"] = runner.weights_digest();
   model["tokenizer"] = checkpoint.TokenizerDigest();
-  model["kv_format"] = runner.backend().kv_format();
+  model["kv_format"] = DescribeKv(runner.backend());
   model["block_size"] = absl::StrCat(runner.options().block_size);
   auto& numerics = *fingerprint.mutable_numerics();
   numerics["kernels"] = runner.backend().numerics();
   numerics["partition_size"] = absl::StrCat(runner.options().max_partition_size);
+  if (runner.options().fp8_weights) numerics["quantization"] = "fp8";
   return fingerprint;
 }
 

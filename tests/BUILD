@@ -123,6 +123,30 @@ baton_process_test(
     ],
 )
 
+baton_library(
+    name = "fp8_checkpoint",
+    testonly = True,
+    deps = [
+        "//base:status",
+        "//base/files:file",
+        "//base/files:json_file",
+        "//base/files:temp_folder",
+        "//checkpoint",
+        "//checkpoint:quantize",
+        "//checkpoint:safetensors",
+        "//tests/fixtures",
+    ],
+)
+
+baton_process_test(
+    name = "fp8_test",
+    deps = [
+        ":client",
+        ":fp8_checkpoint",
+        "//tests/fixtures",
+    ],
+)
+
 baton_process_test(
     name = "large_shape_test",
     deps = [

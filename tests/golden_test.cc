@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <iostream>
 #include <numeric>
+#include <string_view>
 #include <tuple>
 
 #include "backend/cpu/cpu_backend.h"
@@ -41,33 +42,75 @@ absl::StatusOr<std::vector<float>> Score(ModelRunner& runner, const std::vector<
   return logprobs;
 }
 
-class GoldenTest : public testing::TestWithParam<std::tuple<std::string, std::string>> {};
+double Perplexity(const std::vector<float>& logprobs) {
+  return std::exp(-std::reduce(logprobs.begin(), logprobs.end(), 0.0) / logprobs.size());
+}
+
+// The parameters are a model and a device.
+class GoldenTest : public testing::TestWithParam<std::tuple<std::string, std::string>> {
+ protected:
+  void SetUp() override {
+    const absl::Status device = NewBackend().status();
+    if (!device.ok() && std::getenv("BATON_REQUIRE_GPU") == nullptr) GTEST_SKIP() << device;
+    const absl::StatusOr<std::string> folder =
+        name() == "smollm2" ? RealModelFolder() : FixturePath(name());
+    if (!folder.ok()) GTEST_SKIP() << folder.status();
+    folder_ = *folder;
+    ASSERT_OK_AND_ASSIGN(golden_, ReadGolden(name()));
+  }
+
+  // The mean absolute error of the logprobs.
+  absl::StatusOr<double> MeasureError(std::string_view label, EngineOptions options) const {
+    options.max_num_batched_tokens = kChunkRows;
+    options.num_kv_blocks = 128;
+    ASSIGN_OR_RETURN(const Checkpoint checkpoint, Checkpoint::Open({.model = folder_}));
+    ASSIGN_OR_RETURN(auto backend, NewBackend());
+    ASSIGN_OR_RETURN(const auto runner,
+                     ModelRunner::Load(checkpoint, options, {std::move(backend), on_gpu()}));
+    ASSIGN_OR_RETURN(const std::vector<float> logprobs, Score(*runner, golden_.tokens));
+    if (logprobs.size() != golden_.logprobs.size())
+      return absl::InternalError("logprobs are missing");
+    double error = 0;
+    for (size_t i = 0; i < logprobs.size(); ++i)
+      error += std::abs(logprobs[i] - golden_.logprobs[i]);
+    error /= logprobs.size();
+    std::cout << name() << ", " << label << ": mean logprob error " << error << " over "
+              << logprobs.size()
+              << " positions (transformers in bfloat16: " << golden_.bf16_mean_error
+              << "); perplexity " << Perplexity(logprobs)
+              << " (in float32: " << Perplexity(golden_.logprobs) << ")\n";
+    return error;
+  }
+
+  Golden golden_;
+
+ private:
+  static const std::string& name() { return std::get<0>(GetParam()); }
+  static bool on_gpu() { return std::get<1>(GetParam()) == "cuda"; }
+  static absl::StatusOr<std::unique_ptr<Backend>> NewBackend() {
+    return on_gpu() ? NewCudaBackend() : NewCpuBackend(0);
+  }
+
+  std::string folder_;
+};
 
 TEST_P(GoldenTest, IsAsCloseToFloat32AsTransformersOwnBfloat16) {
-  const auto& [name, device_name] = GetParam();
-  ModelRunner::Device device{.is_gpu = device_name == "cuda"};
-  auto backend = device.is_gpu ? NewCudaBackend() : NewCpuBackend(0);
-  if (!backend.ok() && std::getenv("BATON_REQUIRE_GPU") == nullptr)
-    GTEST_SKIP() << backend.status();
-  ASSERT_OK_AND_ASSIGN(device.backend, std::move(backend));
-  const absl::StatusOr<std::string> folder =
-      name == "smollm2" ? RealModelFolder() : FixturePath(name);
-  if (!folder.ok()) GTEST_SKIP() << folder.status();
+  ASSERT_OK_AND_ASSIGN(const double error, MeasureError("BF16", {}));
+  EXPECT_LE(error, 1.25 * golden_.bf16_mean_error);
+}
 
-  ASSERT_OK_AND_ASSIGN(const Golden golden, ReadGolden(name));
-  ASSERT_OK_AND_ASSIGN(const Checkpoint checkpoint, Checkpoint::Open({.model = *folder}));
-  const EngineOptions options{.max_num_batched_tokens = kChunkRows, .num_kv_blocks = 128};
-  ASSERT_OK_AND_ASSIGN(const auto runner,
-                       ModelRunner::Load(checkpoint, options, std::move(device)));
-  ASSERT_OK_AND_ASSIGN(const std::vector<float> logprobs, Score(*runner, golden.tokens));
-
-  ASSERT_EQ(logprobs.size(), golden.logprobs.size());
-  double error = 0;
-  for (size_t i = 0; i < logprobs.size(); ++i) error += std::abs(logprobs[i] - golden.logprobs[i]);
-  error /= logprobs.size();
-  std::cout << name << ": mean logprob error " << error << " over " << logprobs.size()
-            << " positions; transformers in bfloat16: " << golden.bf16_mean_error << "\n";
-  EXPECT_LE(error, 1.25 * golden.bf16_mean_error);
+// FP8 has four bits of fraction fewer than bfloat16. An error as small as Baton's own in BF16 would
+// mean that an option did nothing.
+TEST_P(GoldenTest, Fp8IsAtMostSixteenTimesAsFar) {
+  const std::pair<const char*, EngineOptions> cases[] = {
+      {"FP8 KV", {.fp8_kv_cache = true}},
+      {"FP8 weights", {.fp8_weights = true}},
+      {"FP8 weights and KV", {.fp8_weights = true, .fp8_kv_cache = true}}};
+  for (const auto& [label, options] : cases) {
+    ASSERT_OK_AND_ASSIGN(const double error, MeasureError(label, options));
+    EXPECT_LE(error, 16 * golden_.bf16_mean_error) << label;
+    EXPECT_GT(error, golden_.bf16_mean_error / 2) << label;
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(

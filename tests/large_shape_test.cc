@@ -6,12 +6,15 @@
 namespace baton {
 namespace {
 
-TEST(LargeShapeTest, Llama8bEqualsRefAtOneTo4096Rows) {
+void ExpectRefAtOneTo4096Rows(bool fp8) {
   if (!TestsUseGpu()) GTEST_SKIP() << "needs BATON_TEST_DEVICE=cuda and about 45 GB on the GPU";
   ClusterOptions options{.model = FixturePath("llama-3.1-8b-shape"),
                          .model_flags = {"--load-format=dummy"},
                          .node_flags = {"--max-model-len=8192", "--num-kv-blocks=1024",
                                         "--max-num-batched-tokens=4096"}};
+  if (fp8)
+    options.node_flags.insert(options.node_flags.end(),
+                              {"--quantization=fp8", "--kv-cache-dtype=fp8"});
   std::vector<v1::GenerateRequest> requests;
   // Partitions hold 256 keys, so the replies to 510 and 766 tokens cross into a third and a fourth.
   for (const int length :
@@ -32,6 +35,10 @@ TEST(LargeShapeTest, Llama8bEqualsRefAtOneTo4096Rows) {
     EXPECT_OK(cluster->WaitUntilClean());
   }
 }
+
+TEST(LargeShapeTest, Llama8bEqualsRefAtOneTo4096Rows) { ExpectRefAtOneTo4096Rows(/*fp8=*/false); }
+
+TEST(LargeShapeTest, SoDoesItInFp8) { ExpectRefAtOneTo4096Rows(/*fp8=*/true); }
 
 }  // namespace
 }  // namespace baton

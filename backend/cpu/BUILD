@@ -23,6 +23,7 @@ baton_library(
 baton_library(
     name = "kernels",
     textual_hdrs = [
+        "fp8-inl.h",
         "kernels.cc",
         "product-inl.h",
         "rows-inl.h",
@@ -32,6 +33,7 @@ baton_library(
     deps = [
         "//backend:tensor",
         "//base:bf16",
+        "//base:fp8",
         "@env//:hwy",
     ],
 )

@@ -98,10 +98,10 @@ void Attention::RotateAndStoreRow(int layer, const RotaryParams& params, Tensor 
     transform(head, params.q_norm, /*rotate=*/true, At(qkv, row, head * size), qkv.dtype);
   }
   for (int head = 0; head < kv_heads; ++head) {
-    Bf16 key[kMaxHeadSize];
-    Bf16 value[kMaxHeadSize];
-    transform(limits_.num_heads + head, params.k_norm, /*rotate=*/true, key, DType::kBf16);
-    transform(limits_.num_heads + kv_heads + head, {}, /*rotate=*/false, value, DType::kBf16);
+    alignas(float) std::byte key[kMaxHeadSize * sizeof(float)];
+    alignas(float) std::byte value[kMaxHeadSize * sizeof(float)];
+    transform(limits_.num_heads + head, params.k_norm, /*rotate=*/true, key, kv_.input_type());
+    transform(limits_.num_heads + kv_heads + head, {}, /*rotate=*/false, value, kv_.input_type());
     kv_.Store({layer, head, chunk.blocks}, position, key, value);
   }
 }
@@ -145,7 +145,7 @@ void Attention::AttendWhole(int layer, Tensor qkv, Tensor out) {
       ScanPartition(layer, block, partition, scratch, scratch.states);
       FoldPartition(block, partition, scratch.states, scratch.totals);
     }
-    StoreResults(block, scratch.totals, out);
+    StoreResults(layer, block, scratch.totals, out);
   });
 }
 
@@ -169,7 +169,7 @@ void Attention::AttendSplit(int layer, Tensor qkv, Tensor out) {
     for (int partition = 0; partition < NumPartitions(block); ++partition) {
       FoldPartition(block, partition, partial(index, partition), scratch_[thread].totals);
     }
-    StoreResults(block, scratch_[thread].totals, out);
+    StoreResults(layer, block, scratch_[thread].totals, out);
   });
 }
 
@@ -211,7 +211,9 @@ void Attention::ScanTile(int layer, const QueryBlock& block, int start, Scratch&
               .sums = scratch.scores + key,
               .sums_stride = kTileKeys});
   }
-  kernels_.softmax_tile({scratch.scores, visible, rows, size, states + skipped, scratch.weights});
+  kernels_.softmax_tile({scratch.scores, visible, rows, size,
+                         kv_.layout().shape().Scales(layer).key, states + skipped,
+                         scratch.weights});
   // A query meets the values of later rows of its chunk here, with weight 0. They are finite.
   for (int col = 0; col < size; col += kStripCols) {
     multiply({.left = scratch.weights,
@@ -241,11 +243,13 @@ void Attention::LoadQueries(const QueryBlock& block, Tensor qkv, Scratch& scratc
   }
 }
 
-void Attention::StoreResults(const QueryBlock& block, const SoftmaxState* totals,
+void Attention::StoreResults(int layer, const QueryBlock& block, const SoftmaxState* totals,
                              Tensor out) const {
   const int size = limits_.kv.head_size;
+  const float scale = kv_.layout().shape().Scales(layer).value;
   for (int query = 0; query < block.count; ++query) {
-    kernels_.normalize(totals[query], size, At(out, block.Row(query), block.Head(query) * size));
+    kernels_.normalize(totals[query], size, scale,
+                       At(out, block.Row(query), block.Head(query) * size));
   }
 }
 

@@ -47,7 +47,8 @@ class Attention {
   void FoldPartition(const QueryBlock& block, int partition, const SoftmaxState* states,
                      SoftmaxState* totals) const;
   void LoadQueries(const QueryBlock& block, Tensor qkv, Scratch& scratch) const;
-  void StoreResults(const QueryBlock& block, const SoftmaxState* totals, Tensor out) const;
+  void StoreResults(int layer, const QueryBlock& block, const SoftmaxState* totals,
+                    Tensor out) const;
 
   const StepLimits limits_;
   const Kernels& kernels_;

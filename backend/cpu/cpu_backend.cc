@@ -50,15 +50,17 @@ class CpuBackend final : public Backend {
   std::string numerics() const override {
     return absl::StrCat("cpu ", kernels_.target, " kernels ", kKernelRevision);
   }
-  std::string kv_format() const override { return kKvFormat; }
+  std::string kv_format() const override { return KvFormat(limits_.kv); }
   DeviceMemory memory() const override { return UsableMemory(); }
   DType operand_type() const override { return kernels_.operand_type; }
 
   absl::StatusOr<Matrix> UploadMatrix(std::span<const HostMatrix> parts) override {
+    MakeRoomFor(parts.front());
     return PackMatrix(parts, arena_, pool_);
   }
 
   absl::StatusOr<Matrix> UploadGatedMatrix(HostMatrix gate, HostMatrix up) override {
+    MakeRoomFor(gate);
     return PackGatedMatrix(gate, up, arena_, pool_);
   }
 
@@ -79,6 +81,9 @@ class CpuBackend final : public Backend {
   absl::Status ReserveScratch(const StepLimits& limits) override {
     limits_ = limits;
     samplers_ = std::vector(pool_.size(), Sampler(kernels_, limits.vocab_size));
+    if (rounded_.cols == 0) return absl::OkStatus();
+    ASSIGN_OR_RETURN(rounded_, NewTensor(limits.max_rows, rounded_.cols, operand_type()));
+    row_scales_.resize(limits.max_rows);
     return absl::OkStatus();
   }
 
@@ -139,15 +144,15 @@ class CpuBackend final : public Backend {
   }
 
   void MatMul(Tensor operand, const Matrix& weights, Tensor out) override {
-    cpu::MatMul(operand, weights, Epilogue::kStore, out, kernels_, pool_);
+    Multiply(operand, weights, Epilogue::kStore, out);
   }
 
   void MatMulAdd(Tensor operand, const Matrix& weights, Tensor residual) override {
-    cpu::MatMul(operand, weights, Epilogue::kAdd, residual, kernels_, pool_);
+    Multiply(operand, weights, Epilogue::kAdd, residual);
   }
 
   void GatedMatMul(Tensor operand, const Matrix& gate_up, Tensor out) override {
-    cpu::MatMul(operand, gate_up, Epilogue::kGate, out, kernels_, pool_);
+    Multiply(operand, gate_up, Epilogue::kGate, out);
   }
 
   void RotateAndStore(int layer, const RotaryParams& params, Tensor qkv) override {
@@ -190,11 +195,28 @@ class CpuBackend final : public Backend {
  private:
   Attention& attention() { return attention_.at(batch_->pass); }
 
+  void MakeRoomFor(const HostMatrix& weights) {
+    if (weights.scales) rounded_.cols = std::max(rounded_.cols, weights.cols);
+  }
+
+  void Multiply(Tensor operand, const Matrix& weights, Epilogue epilogue, Tensor out) {
+    if (weights.scales) {
+      const Tensor rounded = rounded_.View(operand.rows, operand.cols);
+      pool_.ForEachRow(operand.rows, [&](int row) {
+        row_scales_[row] = kernels_.round_to_fp8(At(operand, row), operand.cols, At(rounded, row));
+      });
+      operand = rounded;
+    }
+    cpu::MatMul(operand, row_scales_.data(), weights, epilogue, out, kernels_, pool_);
+  }
+
   const Kernels& kernels_;
   ThreadPool pool_;
   Arena arena_;
   StepLimits limits_;
   std::vector<Sampler> samplers_;  // [threads]
+  Tensor rounded_;                 // The operand of a product with FP8 weights.
+  std::vector<float> row_scales_;  // [rows], of that operand.
   std::unique_ptr<KvPool> kv_;
   std::map<Pass, Attention> attention_;
   ForwardPass forward_;

@@ -8,6 +8,7 @@
 #include "hwy/foreach_target.h"
 
 // These must follow foreach_target.h.
+#include "backend/cpu/fp8-inl.h"
 #include "backend/cpu/product-inl.h"
 #include "backend/cpu/rows-inl.h"
 
@@ -19,6 +20,8 @@ const Kernels kKernels = {
     .multiply = Multiply,
     .finish = Finish,
     .fill_strip = FillStrip,
+    .widen_strip = WidenStrip,
+    .round_to_fp8 = RoundToFp8,
     .rms_norm = RmsNorm,
     .transform_head = TransformHead,
     .softmax_tile = Softmax,

@@ -8,6 +8,7 @@
 
 #include "backend/tensor.h"
 #include "base/bf16.h"
+#include "base/fp8.h"
 
 namespace baton::cpu {
 
@@ -16,6 +17,11 @@ namespace baton::cpu {
 struct Pair {
   Bf16 even;
   Bf16 odd;
+};
+
+struct Fp8Pair {
+  Fp8 even;
+  Fp8 odd;
 };
 
 // A strip is the right-hand side of every product: Pair[pairs, kStripCols], aligned to 64 bytes.
@@ -58,6 +64,7 @@ struct SoftmaxTile {
   const int* visible;   // [queries]: how many of the tile's keys each sees, at least 1.
   int queries;
   int head_size;
+  float key_scale;       // See KvScales.
   SoftmaxState* states;  // [queries]
   void* weights;         // Operand [queries, kTileKeys]: 0 for keys not seen.
 };
@@ -82,6 +89,12 @@ struct Kernels {
   // Copies Pair[pairs, cols] to a place in a strip. `pairs` is a multiple of 4, and `cols` of 8.
   void (*fill_strip)(const Pair* from, int stride, int pairs, int cols, Pair* to);
 
+  // The same from FP8, which BF16 holds exactly, for any `pairs`. NaN becomes a finite value.
+  void (*widen_strip)(const Fp8Pair* from, int stride, int pairs, int cols, Pair* to);
+  // Divides a row by its Fp8Scale(), which it returns, and rounds it as ToFp8() does. Both rows are
+  // operands, and `count` is a multiple of 32.
+  float (*round_to_fp8)(const void* operand, int count, void* rounded);
+
   // `count` is a multiple of 32.
   void (*rms_norm)(const float* in, const float* weight, float eps, int count, void* operand);
   // `out` is [1, head_size] and may be the input.
@@ -90,7 +103,7 @@ struct Kernels {
   void (*softmax_tile)(const SoftmaxTile& tile);
   // Appends the keys of `next`, which has some, to those of `total`, which may have none.
   void (*fold)(const SoftmaxState& next, int head_size, SoftmaxState& total);
-  void (*normalize)(const SoftmaxState& state, int head_size, void* operand);
+  void (*normalize)(const SoftmaxState& state, int head_size, float value_scale, void* operand);
 
   // Replaces infinities by the nearest finite value and NaN by the lowest. Returns the largest.
   float (*make_finite)(float* values, int count);

@@ -69,42 +69,70 @@ absl::Status KvPool::CopyFrom(const PeerPool& peer, const std::vector<BlockId>& 
   return absl::OkStatus();
 }
 
-Pair* KvPool::Keys(const KvHead& head, int position) const {
+template <typename P>
+P* KvPool::Keys(const KvHead& head, int position) const {
   const BlockId block = head.blocks[position / layout_.shape().block_size];
-  return reinterpret_cast<Pair*>(pages_.get() + layout_.Offset(head.layer, block)) +
+  return reinterpret_cast<P*>(pages_.get() + layout_.Offset(head.layer, block)) +
          head.head * 2 * ValuesOffset(head);
 }
 
-void KvPool::Store(const KvHead& head, int position, const Bf16* key, const Bf16* value) {
+void KvPool::Store(const KvHead& head, int position, const void* key, const void* value) {
+  if (!layout_.shape().fp8) {
+    return StoreAs<Pair>(head, position, static_cast<const Bf16*>(key),
+                         static_cast<const Bf16*>(value));
+  }
+  const KvScales scales = layout_.shape().Scales(head.layer);
+  Fp8 rounded_key[kMaxHeadSize];
+  Fp8 rounded_value[kMaxHeadSize];
+  for (int i = 0, size = HeadSize(head); i < size; ++i) {
+    rounded_key[i] = ToFp8(static_cast<const float*>(key)[i] / scales.key);
+    rounded_value[i] = ToFp8(static_cast<const float*>(value)[i] / scales.value);
+  }
+  StoreAs<Fp8Pair>(head, position, rounded_key, rounded_value);
+}
+
+template <typename P, typename Element>
+void KvPool::StoreAs(const KvHead& head, int position, const Element* key, const Element* value) {
   const int block_size = layout_.shape().block_size;
   const int head_size = HeadSize(head);
   const int slot = position % block_size;
-  Pair* keys = Keys(head, position);
+  P* keys = Keys<P>(head, position);
   for (int i = 0; i < head_size / 2; ++i)
     keys[i * block_size + slot] = {key[2 * i], key[2 * i + 1]};
-  Pair* values = keys + ValuesOffset(head) + slot / 2 * head_size;
-  const auto half = slot % 2 == 0 ? &Pair::even : &Pair::odd;
+  P* values = keys + ValuesOffset(head) + slot / 2 * head_size;
+  const auto half = slot % 2 == 0 ? &P::even : &P::odd;
   for (int i = 0; i < head_size; ++i) values[i].*half = value[i];
 }
 
 const void* KvPool::Share(const KvHead& head, int position) const {
-  return Keys(head, position) + position % layout_.shape().block_size * HeadSize(head);
+  return layout_.shape().fp8 ? ShareAs<Fp8Pair>(head, position) : ShareAs<Pair>(head, position);
+}
+
+template <typename P>
+const void* KvPool::ShareAs(const KvHead& head, int position) const {
+  return Keys<P>(head, position) + position % layout_.shape().block_size * HeadSize(head);
 }
 
 void KvPool::Load(const KvHead& head, int first, int count, const Kernels& kernels,
                   KvTile& tile) const {
+  if (layout_.shape().fp8) return LoadAs(head, first, count, kernels.widen_strip, tile);
+  LoadAs(head, first, count, kernels.fill_strip, tile);
+}
+
+template <typename P>
+void KvPool::LoadAs(const KvHead& head, int first, int count,
+                    void (*fill)(const P*, int, int, int, Pair*), KvTile& tile) const {
   const int block_size = layout_.shape().block_size;
   const int head_size = HeadSize(head);
   const int run = std::min(block_size, kStripCols);
   for (int key = 0; key < count; key += run) {
     const int slot = (first + key) % block_size;
-    const Pair* keys = Keys(head, first + key);
-    kernels.fill_strip(keys + slot, block_size, head_size / 2, run,
-                       &tile.keys[key / kStripCols][0][key % kStripCols]);
-    const Pair* values = keys + ValuesOffset(head) + slot / 2 * head_size;
+    const P* keys = Keys<P>(head, first + key);
+    fill(keys + slot, block_size, head_size / 2, run,
+         &tile.keys[key / kStripCols][0][key % kStripCols]);
+    const P* values = keys + ValuesOffset(head) + slot / 2 * head_size;
     for (int col = 0; col < head_size; col += kStripCols) {
-      kernels.fill_strip(values + col, head_size, run / 2, kStripCols,
-                         tile.values[col / kStripCols][key / 2]);
+      fill(values + col, head_size, run / 2, kStripCols, tile.values[col / kStripCols][key / 2]);
     }
   }
   if (count % 2 == 0) return;

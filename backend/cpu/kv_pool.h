@@ -2,7 +2,8 @@
 //
 // One layer of a block holds each KV head in turn: its keys as Pair[head_size / 2, block_size],
 // then its values as Pair[block_size / 2, head_size]. Both pair up along the dimension that
-// attention sums over, so a tile becomes strips by plain copies.
+// attention sums over, so a tile becomes strips by plain copies. An FP8 pool has Fp8Pair in place
+// of Pair.
 #pragma once
 
 #include <memory>
@@ -14,7 +15,9 @@
 
 namespace baton::cpu {
 
-inline constexpr char kKvFormat[] = "cpu-bf16-pairs";
+inline const char* KvFormat(const KvShape& shape) {
+  return shape.fp8 ? "cpu-fp8-pairs" : "cpu-bf16-pairs";
+}
 
 // One KV head of one sequence.
 struct KvHead {
@@ -43,8 +46,10 @@ class KvPool final : public KvStore {
   absl::Status CopyFrom(const PeerPool& peer, const std::vector<BlockId>& sources,
                         const KvRegion& region) override;
 
+  // What Store() takes, so that nothing is rounded twice.
+  DType input_type() const { return layout_.shape().fp8 ? DType::kF32 : DType::kBf16; }
   // `key` and `value` are [head_size]. Threads may store to different slots at once.
-  void Store(const KvHead& head, int position, const Bf16* key, const Bf16* value);
+  void Store(const KvHead& head, int position, const void* key, const void* value);
 
   // Loads `count` slots from `first`, a multiple of kTileKeys. Later keys are left arbitrary, and
   // so are later values, except that the one which completes the last pair is zero.
@@ -57,8 +62,18 @@ class KvPool final : public KvStore {
  private:
   KvPool(KvLayout layout, Pages pages);
 
+  // P is the pool's kind of pair.
+  template <typename P, typename Element>
+  void StoreAs(const KvHead& head, int position, const Element* key, const Element* value);
+  template <typename P>
+  void LoadAs(const KvHead& head, int first, int count,
+              void (*fill)(const P*, int, int, int, Pair*), KvTile& tile) const;
+  template <typename P>
+  const void* ShareAs(const KvHead& head, int position) const;
+
   // The keys of the block that holds `position`, and the distance from there to its values.
-  Pair* Keys(const KvHead& head, int position) const;
+  template <typename P>
+  P* Keys(const KvHead& head, int position) const;
   int ValuesOffset(const KvHead& head) const {
     return layout_.shape().block_size * HeadSize(head) / 2;
   }

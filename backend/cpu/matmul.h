@@ -1,7 +1,8 @@
 // Weights packed into strips, and products with them.
 //
 // A packed matrix is Pair[strips, inputs / 2, kStripCols]: one strip for every 32 outputs, padded
-// with zeros. A gated matrix has 16 outputs in a strip: their gate rows, then their up rows.
+// with zeros. A gated matrix has 16 outputs in a strip: their gate rows, then their up rows. FP8
+// weights are Fp8Pair in the same order, and their scales are float[strips, kStripCols].
 #pragma once
 
 #include <span>
@@ -19,11 +20,12 @@ absl::StatusOr<Matrix> PackMatrix(std::span<const HostMatrix> parts, Arena& aren
 absl::StatusOr<Matrix> PackGatedMatrix(HostMatrix gate, HostMatrix up, Arena& arena,
                                        ThreadPool& pool);
 
-// Writes the `inputs` weights of one output of a matrix that is not gated.
+// Writes the `inputs` weights of one output of a BF16 matrix that is not gated.
 void UnpackRow(const Matrix& matrix, int output, float* to);
 
-// out = epilogue(operand x weights^T)
-void MatMul(Tensor operand, const Matrix& weights, Epilogue epilogue, Tensor out,
-            const Kernels& kernels, ThreadPool& pool);
+// out = epilogue(operand x weights^T). FP8 weights take an operand that Kernels::round_to_fp8 made,
+// with its `row_scales`.
+void MatMul(Tensor operand, const float* row_scales, const Matrix& weights, Epilogue epilogue,
+            Tensor out, const Kernels& kernels, ThreadPool& pool);
 
 }  // namespace baton::cpu

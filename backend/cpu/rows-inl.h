@@ -79,7 +79,7 @@ HWY_INLINE Floats ScaleAndMask(const float* from, int visible, Floats scale, Flo
 
 inline void Softmax(const SoftmaxTile& tile) {
   const int head_size = tile.head_size;
-  const Floats scale = All(1 / std::sqrt(static_cast<float>(head_size)));
+  const Floats scale = All(tile.key_scale / std::sqrt(static_cast<float>(head_size)));
   for (int query = 0; query < tile.queries; ++query) {
     SoftmaxState& state = tile.states[query];
     Floats scores[kTileKeys / kLanes];
@@ -113,8 +113,8 @@ inline void Fold(const SoftmaxState& next, int head_size, SoftmaxState& total) {
   total.max = max;
 }
 
-inline void Normalize(const SoftmaxState& state, int head_size, void* operand) {
-  const Floats scale = All(1 / state.sum);
+inline void Normalize(const SoftmaxState& state, int head_size, float value_scale, void* operand) {
+  const Floats scale = All(value_scale / state.sum);
   for (int i = 0; i < head_size; i += kLanes) {
     Put(hn::Mul(Get(state.out + i), scale), static_cast<Operand*>(operand) + i);
   }

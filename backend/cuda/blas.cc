@@ -34,12 +34,20 @@ Descriptor<cublasLtMatrixLayout_t> NewLayout(cudaDataType type, int rows, int co
   return Descriptor<cublasLtMatrixLayout_t>(layout);
 }
 
-Descriptor<cublasLtMatmulDesc_t> NewProduct() {
+Descriptor<cublasLtMatmulDesc_t> NewProduct(const MatMulArgs& args) {
   cublasLtMatmulDesc_t product = nullptr;
   CHECK_OK(Check(cublasLtMatmulDescCreate(&product, CUBLAS_COMPUTE_32F, CUDA_R_32F)));
-  const int32_t transpose = CUBLAS_OP_T;
-  CHECK_OK(Check(cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_TRANSA, &transpose,
-                                                sizeof(transpose))));
+  const auto set = [&]<typename T>(cublasLtMatmulDescAttributes_t name, T value) {
+    CHECK_OK(Check(cublasLtMatmulDescSetAttribute(product, name, static_cast<const void*>(&value),
+                                                  sizeof(T))));
+  };
+  set(CUBLASLT_MATMUL_DESC_TRANSA, int32_t{CUBLAS_OP_T});
+  if (args.fp8) {
+    set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, int32_t{CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F});
+    set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, int32_t{CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F});
+    set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, args.weight_scales);
+    set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, args.row_scales);
+  }
   return Descriptor<cublasLtMatmulDesc_t>(product);
 }
 
@@ -57,8 +65,8 @@ Descriptor<cublasLtMatmulPreference_t> NewPreference() {
 // cuBLASLt is column-major, so it sees each matrix transposed: out^T = (weights^T)^T x operand^T.
 struct Layouts {
   explicit Layouts(const MatMulArgs& args)
-      : weights(NewLayout(CUDA_R_16BF, args.inputs, args.outputs)),
-        operand(NewLayout(CUDA_R_16BF, args.inputs, args.rows)),
+      : weights(NewLayout(args.fp8 ? CUDA_R_8F_E4M3 : CUDA_R_16BF, args.inputs, args.outputs)),
+        operand(NewLayout(args.fp8 ? CUDA_R_8F_E4M3 : CUDA_R_16BF, args.inputs, args.rows)),
         out(NewLayout(args.epilogue == Epilogue::kStoreBf16 ? CUDA_R_16BF : CUDA_R_32F,
                       args.outputs, args.rows)) {}
 
@@ -90,11 +98,14 @@ std::vector<Algorithm> Blas::Candidates(const MatMulArgs& args, int count) const
   const Layouts layouts(args);
   std::vector<cublasLtMatmulHeuristicResult_t> results(count);
   int found = 0;
+  // To the library, a null pointer means that there are no scales.
+  MatMulArgs scaled = args;
+  scaled.row_scales = scaled.weight_scales = reinterpret_cast<const float*>(state_->workspace);
   // Finding none is reported as an error.
-  if (cublasLtMatmulAlgoGetHeuristic(state_->handle, NewProduct().get(), layouts.weights.get(),
-                                     layouts.operand.get(), layouts.out.get(), layouts.out.get(),
-                                     NewPreference().get(), count, results.data(),
-                                     &found) != CUBLAS_STATUS_SUCCESS) {
+  if (cublasLtMatmulAlgoGetHeuristic(state_->handle, NewProduct(scaled).get(),
+                                     layouts.weights.get(), layouts.operand.get(),
+                                     layouts.out.get(), layouts.out.get(), NewPreference().get(),
+                                     count, results.data(), &found) != CUBLAS_STATUS_SUCCESS) {
     return {};
   }
   std::vector<Algorithm> algorithms;
@@ -111,7 +122,7 @@ absl::Status Blas::Launch(const Algorithm& algorithm, const MatMulArgs& args,
   const auto algo = std::bit_cast<cublasLtMatmulAlgo_t>(algorithm);
   const float alpha = 1;
   const float beta = args.epilogue == Epilogue::kAddF32 ? 1 : 0;
-  return Check(cublasLtMatmul(state_->handle, NewProduct().get(), &alpha, args.weights,
+  return Check(cublasLtMatmul(state_->handle, NewProduct(args).get(), &alpha, args.weights,
                               layouts.weights.get(), args.operand, layouts.operand.get(), &beta,
                               args.out, layouts.out.get(), args.out, layouts.out.get(), &algo,
                               state_->workspace, kWorkspaceBytes, stream));

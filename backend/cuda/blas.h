@@ -26,7 +26,7 @@ class Blas {
   static size_t Version();
 
   // Up to `count` algorithms for this size of product that claim not to split the inputs, the
-  // library's favourite first. Reads none of the pointers.
+  // library's favourite first. Uses none of the pointers.
   std::vector<Algorithm> Candidates(const MatMulArgs& args, int count) const;
 
   // Fails, with nothing enqueued, if the algorithm cannot do this size.

@@ -37,7 +37,10 @@ uint16_t* Halves(Tensor tensor) {
   return static_cast<uint16_t*>(tensor.data);
 }
 
-const uint16_t* Halves(const Matrix& matrix) { return static_cast<const uint16_t*>(matrix.data); }
+const uint16_t* Halves(const Matrix& matrix) {
+  CHECK(matrix.scales == nullptr);
+  return static_cast<const uint16_t*>(matrix.data);
+}
 
 class CudaBackend final : public Backend {
  public:
@@ -51,7 +54,9 @@ class CudaBackend final : public Backend {
     return absl::StrCat("cuda-", kKernelRevision, " sm_", device_.architecture, " cublaslt-",
                         Blas::Version());
   }
-  std::string kv_format() const override { return "bf16 [head][key,value][token][element]"; }
+  std::string kv_format() const override {
+    return absl::StrCat(limits_.kv.fp8 ? "fp8" : "bf16", " [head][key,value][token][element]");
+  }
   DType operand_type() const override { return DType::kBf16; }
 
   DeviceMemory memory() const override {
@@ -63,12 +68,19 @@ class CudaBackend final : public Backend {
   absl::StatusOr<Matrix> UploadMatrix(std::span<const HostMatrix> parts) override {
     Matrix matrix{.inputs = parts.front().cols};
     std::vector<std::span<const std::byte>> bytes;
+    std::vector<float> scales;
     for (const HostMatrix& part : parts) {
-      CHECK(part.cols == matrix.inputs && part.cols % 32 == 0);
+      CHECK(part.cols == matrix.inputs && part.cols % 32 == 0 &&
+            !part.scales == !parts.front().scales);
       matrix.outputs += part.rows;
-      bytes.push_back(std::as_bytes(std::span(part.data, size_t{1} * part.rows * part.cols)));
+      bytes.emplace_back(static_cast<const std::byte*>(part.data), part.rows * part.RowBytes());
+      if (part.scales) scales.insert(scales.end(), part.scales, part.scales + part.rows);
     }
     ASSIGN_OR_RETURN(matrix.data, arena_.Upload(bytes));
+    if (scales.empty()) return matrix;
+    ASSIGN_OR_RETURN(const Tensor uploaded, UploadFloats(scales, matrix.outputs));
+    matrix.scales = Floats(uploaded);
+    max_fp8_inputs_ = std::max(max_fp8_inputs_, matrix.inputs);
     return matrix;
   }
 
@@ -122,7 +134,7 @@ class CudaBackend final : public Backend {
   }
 
   void GatedMatMul(Tensor operand, const Matrix& gate_up, Tensor out) override {
-    const Matrix both{gate_up.data, 2 * gate_up.outputs, gate_up.inputs};
+    const Matrix both{gate_up.data, 2 * gate_up.outputs, gate_up.inputs, gate_up.scales};
     MatMul(operand, both, gate_up_.View(operand.rows, both.outputs));
     Enqueue(LaunchGate, {Halves(gate_up_), Halves(out), operand.rows, gate_up.outputs});
   }
@@ -181,6 +193,7 @@ class CudaBackend final : public Backend {
   DeviceInfo device_;
   Stream stream_;
   DeviceArena arena_;
+  int max_fp8_inputs_ = 0;
 
   // Set by ReserveScratch().
   StepLimits limits_;
@@ -188,6 +201,8 @@ class CudaBackend final : public Backend {
   std::unique_ptr<Blas> blas_;
   std::optional<Products> products_;
   Tensor gate_up_;
+  std::byte* fp8_operand_ = nullptr;  // Of a product with FP8 weights.
+  Tensor row_scales_;                 // [1, rows], of that operand.
   Tensor partials_;
   std::byte* step_ = nullptr;
   Buffer host_steps_ = NoBuffer();  // The passes that share a Wait(), one after another.
@@ -223,6 +238,11 @@ absl::Status CudaBackend::ReserveScratch(const StepLimits& limits) {
   ASSIGN_OR_RETURN(blas_, Blas::Create(workspace));
   products_.emplace(*blas_, stream_.get());
   ASSIGN_OR_RETURN(gate_up_, NewTensor(limits.max_rows, gate_up_.cols, DType::kBf16));
+  if (max_fp8_inputs_ > 0) {
+    ASSIGN_OR_RETURN(fp8_operand_,
+                     arena_.NewZeros(sizeof(uint8_t) * limits.max_rows * max_fp8_inputs_));
+    ASSIGN_OR_RETURN(row_scales_, NewTensor(1, limits.max_rows, DType::kF32));
+  }
   int partial_floats = 0;
   size_t step_bytes = 0;
   for (const Pass pass : limits.Passes()) {
@@ -346,8 +366,16 @@ absl::StatusOr<std::vector<Sample>> CudaBackend::Wait() {
 
 void CudaBackend::Multiply(Tensor operand, const Matrix& weights, Tensor out, Epilogue epilogue) {
   CHECK(operand.cols == weights.inputs && out.cols == weights.outputs);
-  const MatMulArgs args{Halves(operand), Halves(weights), out.data, operand.rows,
-                        weights.outputs, weights.inputs,  epilogue};
+  MatMulArgs args{Halves(operand), weights.data,   out.data, operand.rows,
+                  weights.outputs, weights.inputs, epilogue};
+  if (weights.scales) {
+    Enqueue(LaunchQuantize,
+            {Halves(operand), fp8_operand_, Floats(row_scales_), operand.rows, operand.cols});
+    args.operand = fp8_operand_;
+    args.fp8 = true;
+    args.row_scales = Floats(row_scales_);
+    args.weight_scales = weights.scales;
+  }
   if (mode_ == Mode::kListProducts) {
     products_->Expect(args);
   } else {
@@ -390,7 +418,7 @@ void CudaBackend::Attend(int layer, Tensor qkv, Tensor out) {
       .num_tiles = tiles.capacity,
       .heads = pass_limits().num_heads,
       .partition_size = limits_.partition_size,
-      .scale = static_cast<float>(std::numbers::log2e / std::sqrt(kv.head_size))};
+      .scale = static_cast<float>(std::numbers::log2e / std::sqrt(kv.head_size)) * kv.key_scale};
   // A graph must serve any step of its shape, so its thread blocks loop over the tiles.
   const bool for_graph = mode_ == Mode::kRecordGraph;
   const int blocks =

@@ -23,8 +23,10 @@ Pool::Pool(KvLayout layout, Buffer data, Stream stream)
 
 KvLayer Pool::Layer(int layer) const {
   const KvShape& shape = layout_.shape();
-  return {reinterpret_cast<uint16_t*>(data_.get() + layout_.Offset(layer, 0)),
-          shape.kv_heads[layer], shape.block_size, shape.HeadSize(layer)};
+  const KvScales scales = shape.Scales(layer);
+  return {
+      LayerData(layer), shape.kv_heads[layer], shape.block_size, shape.HeadSize(layer), shape.fp8,
+      scales.key,       scales.value};
 }
 
 absl::StatusOr<Staging> Pool::NewStaging(size_t bytes, Memory memory) {

@@ -19,7 +19,9 @@ constexpr int kFewRows = 256;
 // Candidates for this many rows often run fewer rows faster than their own candidates do.
 constexpr int kBorrowFromRows = 64;
 
-ProductKind KindOf(const MatMulArgs& args) { return {args.outputs, args.inputs, args.epilogue}; }
+ProductKind KindOf(const MatMulArgs& args) {
+  return {args.outputs, args.inputs, args.epilogue, args.fp8};
+}
 
 template <typename T>
 void AddOnce(std::vector<T>& list, const T& value) {
@@ -31,8 +33,7 @@ void AddOnce(std::vector<T>& list, const T& value) {
 // order of adding shows even in one row of BF16, where ordinary sums would round it away.
 class Trial {
  public:
-  Trial(const Blas& blas, StreamRef stream, ProductKind kind,
-        std::span<const uint16_t* const> weights)
+  Trial(const Blas& blas, StreamRef stream, ProductKind kind, std::span<const void* const> weights)
       : blas_(blas), stream_(stream), kind_(kind), weights_(weights) {}
 
   std::vector<Algorithm> Candidates(int rows) const {
@@ -50,15 +51,18 @@ class Trial {
   // Rows do not depend on each other, so one run of the in-order kernel serves every row count.
   absl::Status Prepare(int max_rows) {
     const size_t rows = max_rows;
-    ASSIGN_OR_RETURN(operand_, Allocate(rows * kind_.inputs * sizeof(uint16_t), Memory::kDevice));
-    const size_t probe_bytes = sizeof(uint16_t) * kind_.outputs * kind_.inputs;
-    ASSIGN_OR_RETURN(probe_, Allocate(probe_bytes, Memory::kDevice));
+    const int words = kind_.inputs / (kind_.fp8 ? 4 : 2);
+    ASSIGN_OR_RETURN(operand_, NewRandom({nullptr, max_rows, words, /*cancel=*/false, kind_.fp8}));
+    ASSIGN_OR_RETURN(probe_,
+                     NewRandom({nullptr, kind_.outputs, words, /*cancel=*/true, kind_.fp8}));
+    if (kind_.fp8) {
+      ASSIGN_OR_RETURN(row_scales_, NewScales(max_rows));
+      ASSIGN_OR_RETURN(probe_scales_, NewScales(kind_.outputs));
+    }
     ASSIGN_OR_RETURN(out_, Allocate(rows * WordsPerRow() * sizeof(uint32_t), Memory::kDevice));
     ASSIGN_OR_RETURN(hashes_, Allocate(rows * sizeof(uint64_t), Memory::kDevice));
     ASSIGN_OR_RETURN(start_, NewEvent());
     ASSIGN_OR_RETURN(end_, NewEvent());
-    LaunchFillRandom({Words(operand_), max_rows, kind_.inputs / 2, /*cancel=*/false}, stream_);
-    LaunchFillRandom({Words(probe_), kind_.outputs, kind_.inputs / 2, /*cancel=*/true}, stream_);
     FillOut(max_rows);
     LaunchInOrderMatMul(Args(max_rows), stream_);
     ASSIGN_OR_RETURN(expected_, HashOut(max_rows));
@@ -89,18 +93,39 @@ class Trial {
  private:
   static uint32_t* Words(const Buffer& buffer) { return reinterpret_cast<uint32_t*>(buffer.get()); }
 
+  absl::StatusOr<Buffer> NewRandom(FillArgs fill) const {
+    ASSIGN_OR_RETURN(Buffer buffer,
+                     Allocate(sizeof(uint32_t) * fill.num_rows * fill.cols, Memory::kDevice));
+    fill.words = Words(buffer);
+    LaunchFillRandom(fill, stream_);
+    return buffer;
+  }
+
+  // Positive, as real ones are, and with long fractions, so that the order of scaling shows too.
+  absl::StatusOr<Buffer> NewScales(int count) const {
+    std::vector<float> scales(count);
+    for (int i = 0; i < count; ++i) scales[i] = 1.0F / static_cast<float>(300 + i);
+    ASSIGN_OR_RETURN(Buffer buffer, Allocate(count * sizeof(float), Memory::kDevice));
+    Copy(buffer.get(), scales.data(), count * sizeof(float), stream_);
+    RETURN_IF_ERROR(Synchronize(stream_));
+    return buffer;
+  }
+
   int WordsPerRow() const {
     return kind_.outputs / (kind_.epilogue == Epilogue::kStoreBf16 ? 2 : 1);
   }
 
   MatMulArgs Args(int rows) const {
-    return {.operand = reinterpret_cast<const uint16_t*>(operand_.get()),
-            .weights = reinterpret_cast<const uint16_t*>(probe_.get()),
+    return {.operand = operand_.get(),
+            .weights = probe_.get(),
             .out = out_.get(),
             .rows = rows,
             .outputs = kind_.outputs,
             .inputs = kind_.inputs,
-            .epilogue = kind_.epilogue};
+            .epilogue = kind_.epilogue,
+            .fp8 = kind_.fp8,
+            .row_scales = reinterpret_cast<const float*>(row_scales_.get()),
+            .weight_scales = reinterpret_cast<const float*>(probe_scales_.get())};
   }
 
   // Something to add to, and no trace of an earlier right answer.
@@ -139,10 +164,12 @@ class Trial {
   const Blas& blas_;
   StreamRef stream_;
   ProductKind kind_;
-  std::span<const uint16_t* const> weights_;
+  std::span<const void* const> weights_;
   int last_matrix_ = 0;
   Buffer operand_ = NoBuffer();
   Buffer probe_ = NoBuffer();
+  Buffer row_scales_ = NoBuffer();
+  Buffer probe_scales_ = NoBuffer();
   Buffer out_ = NoBuffer();
   Buffer hashes_ = NoBuffer();
   Event start_;
@@ -174,8 +201,9 @@ absl::Status Products::Tune() {
       }
     }
     LOG_IF(WARNING, !unmatched.empty())
-        << "cuBLASLt has no in-order product of " << kind.inputs << " inputs and " << kind.outputs
-        << " outputs for " << absl::StrJoin(unmatched, ", ") << " rows; a slower kernel runs these";
+        << "cuBLASLt has no in-order " << (kind.fp8 ? "FP8" : "BF16") << " product of "
+        << kind.inputs << " inputs and " << kind.outputs << " outputs for "
+        << absl::StrJoin(unmatched, ", ") << " rows; a slower kernel runs these";
   }
   return absl::OkStatus();
 }

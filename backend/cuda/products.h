@@ -16,6 +16,7 @@ struct ProductKind {
   int outputs = 0;
   int inputs = 0;
   Epilogue epilogue = Epilogue::kStoreBf16;
+  bool fp8 = false;
 
   auto operator<=>(const ProductKind&) const = default;
 };
@@ -40,7 +41,7 @@ class Products {
  private:
   struct Usage {
     std::vector<int> rows;
-    std::vector<const uint16_t*> weights;
+    std::vector<const void*> weights;
     ChosenAlgorithms chosen;
   };
 

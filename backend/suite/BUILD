@@ -12,6 +12,7 @@ baton_library(
     name = "reference",
     deps = [
         "//backend:batch",
+        "//backend:kv_layout",
         "//backend:sampling_math",
         "//base:bf16",
     ],
@@ -34,6 +35,14 @@ baton_library(
     ],
 )
 
+baton_library(
+    name = "fp8_rig",
+    deps = [
+        ":rig",
+        "//base:fp8",
+    ],
+)
+
 # The tests, for a program that names the devices to run them on.
 baton_library(
     name = "suite",
@@ -41,10 +50,12 @@ baton_library(
         "attention_test.cc",
         "dense_test.cc",
         "draft_test.cc",
+        "fp8_test.cc",
         "sampler_test.cc",
     ],
     deps = [
         ":attention_rig",
+        ":fp8_rig",
         ":rig",
         "//base:testing",
     ],

@@ -185,12 +185,13 @@ Rows AttentionRig::ExpectedAttended(int sequence) const {
   Rows all;
   for (int layer = 0; layer < shape_.kv.num_layers(); ++layer) {
     const int kv_heads = shape_.kv.kv_heads[layer];
+    const auto scales = shape_.kv.fp8 ? std::optional(shape_.kv.Scales(layer)) : std::nullopt;
     for (int head = 0; head < shape_.heads; ++head) {
       const int key = shape_.heads + head / (shape_.heads / kv_heads);
-      Widen(all,
-            reference::Attend(
-                Columns(queries(sequence), (layer * shape_.heads + head) * size, size),
-                ExpectedHead(sequence, layer, key), ExpectedHead(sequence, layer, key + kv_heads)));
+      Widen(all, reference::Attend(
+                     Columns(queries(sequence), (layer * shape_.heads + head) * size, size),
+                     ExpectedHead(sequence, layer, key),
+                     ExpectedHead(sequence, layer, key + kv_heads), scales));
     }
   }
   return all;

@@ -10,6 +10,17 @@ constexpr int kLength = AttentionRig::kMaxLength;
 
 const AttentionShape kTwoLayers{.heads = 4, .kv = {16, 64, {2, 1}}};
 
+// The first layer's largest values saturate, and most of the second's keys and values are
+// subnormal.
+AttentionShape Fp8Shape(int head_size, int block_size = 16) {
+  return {4,
+          {.block_size = block_size,
+           .head_size = head_size,
+           .kv_heads = {2, 1},
+           .fp8 = true,
+           .scales = {{0.37F, 0.006F}, {60, 100}}}};
+}
+
 // Sequence 0 alone and in one chunk.
 Rows Whole(const Device& device, const AttentionShape& shape) {
   AttentionRig rig(device, shape, 1);
@@ -120,10 +131,10 @@ TEST_P(BackendTest, DraftsAcrossAPartitionEdgeGiveTheUnsplitBitsBesidePromptRows
   }
 }
 
-TEST_P(BackendTest, KvPackedAsLayersFinishContinuesOnAnotherBackend) {
+void ExpectPackedKvToContinue(const Device& device, const AttentionShape& shape) {
   constexpr int kPrompt = 299;
-  AttentionRig prefill(GetParam(), kTwoLayers);
-  AttentionRig decode(GetParam(), kTwoLayers);
+  AttentionRig prefill(device, shape);
+  AttentionRig decode(device, shape);
   decode.ShuffleBlocks();
   std::vector<int> layers;
   prefill.Run({{0, kPrompt}}, [&](int layer) {
@@ -133,8 +144,35 @@ TEST_P(BackendTest, KvPackedAsLayersFinishContinuesOnAnotherBackend) {
   EXPECT_THAT(layers, testing::ElementsAre(0, 1));
   decode.Skip(0, kPrompt);
   decode.RunInChunks(0, kLength - kPrompt, 1);
-  const Rows whole = Whole(GetParam(), kTwoLayers);
+  const Rows whole = Whole(device, shape);
   EXPECT_TRUE(Same(decode.attended(0), {whole.begin() + kPrompt, whole.end()}));
+}
+
+TEST_P(BackendTest, KvPackedAsLayersFinishContinuesOnAnotherBackend) {
+  ExpectPackedKvToContinue(GetParam(), kTwoLayers);
+}
+
+TEST_P(BackendTest, Fp8KvIsHalfTheBytesAndContinuesOnAnotherBackend) {
+  EXPECT_EQ(2 * Fp8Shape(64).kv.BlockBytes(), kTwoLayers.kv.BlockBytes());
+  ExpectPackedKvToContinue(GetParam(), Fp8Shape(64));
+}
+
+TEST_P(BackendTest, Fp8KvMatchesFloat64OnRoundedKeysAndValues) {
+  for (const int head_size : {64, 128}) ExpectFloat64Results(GetParam(), Fp8Shape(head_size));
+}
+
+// Few rows on many threads split the KV, and the whole prompt on one thread does not.
+TEST_P(BackendTest, Fp8KvGivesTheSameBitsInAnyChunksBlocksAndSplit) {
+  for (const auto& [head_size, block_size] : {std::pair{64, 8}, {128, 256}}) {
+    AttentionRig rig(GetParam(), Fp8Shape(head_size, block_size), 16);
+    rig.ShuffleBlocks();
+    rig.Run({{1, 20}, {0, 61}});
+    rig.Run({{0, 192}, {2, 1}});
+    rig.Run({{1, 1}, {0, 5}});
+    rig.Run({{0, kLength - 260}});
+    rig.RunInChunks(0, 2, 1);
+    EXPECT_TRUE(Same(rig.attended(0), Whole(GetParam(), Fp8Shape(head_size)))) << head_size;
+  }
 }
 
 std::vector<std::byte> RandomBytes(size_t count) {

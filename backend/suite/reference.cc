@@ -12,6 +12,13 @@ namespace baton::suite {
 
 double RoundToBf16(double value) { return ToFloat(ToBf16(static_cast<float>(value))); }
 
+double RoundToFp8(double value, float scale) {
+  // Divided in float, so that a tie falls as it does in a back end.
+  const double scaled = std::clamp(static_cast<float>(value) / scale, -448.0F, 448.0F);
+  const double step = std::ldexp(1, std::max(std::ilogb(scaled), -6) - 3);
+  return std::nearbyint(scaled / step) * step * scale;
+}
+
 Rows Columns(const Rows& rows, int first, int count) {
   Rows part;
   for (const Row& row : rows) part.emplace_back(row.begin() + first, row.begin() + first + count);
@@ -37,6 +44,15 @@ Rows RmsNorm(Rows rows, const Row& weight, double eps) {
   for (Row& row : rows) {
     const double rms = std::sqrt(Dot(row, row) / row.size() + eps);
     for (size_t i = 0; i < row.size(); ++i) row[i] *= weight[i] / rms;
+  }
+  return rows;
+}
+
+Rows Quantize(Rows rows) {
+  for (Row& row : rows) {
+    const auto [least, most] = std::ranges::minmax(row);
+    const float scale = static_cast<float>(std::max(-least, most)) / 448;
+    for (double& value : row) value = value == 0 ? 0 : RoundToFp8(value, scale);
   }
   return rows;
 }
@@ -88,9 +104,14 @@ Rows Rotate(Rows head, const Rows& angles) {
   return head;
 }
 
-Rows Attend(const Rows& queries, Rows keys, Rows values) {
-  for (Row& row : keys) std::ranges::transform(row, row.begin(), RoundToBf16);
-  for (Row& row : values) std::ranges::transform(row, row.begin(), RoundToBf16);
+Rows Attend(const Rows& queries, Rows keys, Rows values, std::optional<KvScales> scales) {
+  const auto round = [&](Rows& rows, float KvScales::* scale) {
+    for (Row& row : rows) {
+      for (double& x : row) x = scales ? RoundToFp8(x, (*scales).*scale) : RoundToBf16(x);
+    }
+  };
+  round(keys, &KvScales::key);
+  round(values, &KvScales::value);
   const size_t size = queries[0].size();
   Rows out(queries.size(), Row(size));
   for (size_t position = 0; position < queries.size(); ++position) {

@@ -23,6 +23,8 @@ ABSL_FLAG(std::string, model, "HuggingFaceTB/SmolLM2-135M-Instruct", "A folder o
 ABSL_FLAG(std::string, device, "cpu", "cpu or cuda");
 ABSL_FLAG(int, threads, 0, "CPU threads, or 0 for one on each core");
 ABSL_FLAG(bool, dummy_weights, false, "Random weights, from the model's config alone");
+ABSL_FLAG(bool, fp8_weights, false, "As baton's --quantization fp8");
+ABSL_FLAG(bool, fp8_kv_cache, false, "As baton's --kv-cache-dtype fp8");
 
 namespace baton {
 namespace {
@@ -43,20 +45,19 @@ struct Work {
   double bytes = 0;
   double flops = 0;
 
-  void Add(const ModelConfig& config, const Batch& batch) {
+  void Add(const ModelConfig& config, const EngineOptions& options, const Batch& batch) {
     const double hidden = config.hidden_size;
     const double queries = config.num_heads * config.head_size;
     const double kv =
         2.0 * config.head_size * std::reduce(config.kv_heads.begin(), config.kv_heads.end());
-    const double layers =
-        hidden * (kv + config.num_layers * (2 * queries + 3 * config.intermediate_size));
+    const double layers = config.LayerMatrixCount();
     const double head = hidden * config.vocab_size;
     tokens += batch.tokens.size();
-    bytes += sizeof(Bf16) * (layers + (batch.samples.empty() ? 0 : head));
+    bytes += (options.fp8_weights ? 1 : 2) * layers + (batch.samples.empty() ? 0 : 2 * head);
     flops += 2 * (layers * batch.tokens.size() + head * batch.samples.size());
     for (const Chunk& chunk : batch.chunks) {
       const double mean_keys = chunk.first_position + (chunk.num_rows + 1) / 2.0;
-      bytes += sizeof(Bf16) * kv * (chunk.first_position + chunk.num_rows);
+      bytes += (options.fp8_kv_cache ? 1 : 2) * kv * (chunk.first_position + chunk.num_rows);
       flops += 4 * queries * config.num_layers * mean_keys * chunk.num_rows;
     }
   }
@@ -81,7 +82,10 @@ class ModelBenchmark {
                                        .dummy_weights = absl::GetFlag(FLAGS_dummy_weights)}));
     self.config_ = checkpoint.config();
     const int length = std::min(kLongContext + 16, self.config_.max_position_embeddings);
-    EngineOptions options{.max_model_len = length, .max_num_seqs = kMaxStreams};
+    EngineOptions options{.max_model_len = length,
+                          .max_num_seqs = kMaxStreams,
+                          .fp8_weights = absl::GetFlag(FLAGS_fp8_weights),
+                          .fp8_kv_cache = absl::GetFlag(FLAGS_fp8_kv_cache)};
     options.num_kv_blocks = std::max(kPoolTokens, length) / options.block_size;
     ASSIGN_OR_RETURN(self.runner_, ModelRunner::Load(checkpoint, options,
                                                      {std::move(backend), self.on_gpu_, threads}));
@@ -162,7 +166,7 @@ class ModelBenchmark {
 
   void Measure(const std::vector<Batch>& steps, benchmark::State& state) {
     Work work;
-    for (const Batch& batch : steps) work.Add(config_, batch);
+    for (const Batch& batch : steps) work.Add(config_, runner_->options(), batch);
     if (!on_gpu_) {
       const absl::StatusOr<CpuCeilings> now = MeasureCpuCeilings(absl::GetFlag(FLAGS_threads));
       if (!now.ok()) return state.SkipWithError(now.status().ToString());

@@ -13,6 +13,7 @@ readonly programs=(
   tests:acceptance_test
   tests:same_tokens_test
   tests:chaos_test
+  tests:fp8_test
   tests:large_shape_test
   tests/benchmarks:model_benchmark
 )

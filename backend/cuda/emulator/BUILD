@@ -16,7 +16,10 @@ baton_library(
         "thread_block.h",
     ],
     visibility = ["//backend/cuda/kernels:__pkg__"],
-    deps = ["//backend/cuda:device_headers"],
+    deps = [
+        "//backend/cuda:device_headers",
+        "//base:fp8",
+    ],
     alwayslink = True,
 )
 
@@ -43,6 +46,7 @@ baton_test(
         "//backend/cuda:host_side",
         "//backend/cuda:planning",
         "//backend/suite",
+        "//backend/suite:fp8_rig",
         "//backend/suite:rig",
     ],
 )

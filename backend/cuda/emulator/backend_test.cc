@@ -3,9 +3,11 @@
 #include <numeric>
 #include <thread>
 
+#include "absl/cleanup/cleanup.h"
 #include "backend/cuda/attention_plan.h"
 #include "backend/cuda/cuda_backend.h"
 #include "backend/cuda/emulator/controls.h"
+#include "backend/suite/fp8_rig.h"
 #include "backend/suite/rig.h"
 #include "base/testing.h"
 
@@ -104,6 +106,12 @@ TEST(EmulatedBackendTest, SplitKvGivesTheUnsplitBitsInAGraphAndOutsideOne) {
     EXPECT_TRUE(Same(rig.Run(batch, [](int /*layer*/) {}), expected)) << first;
     EXPECT_EQ(CountCalls().replays, replays + 2);
   }
+}
+
+TEST(EmulatedBackendTest, Fp8ProductsMatchFloat64OnAGpuThatMustWidenThem) {
+  gpu::emulator::has_fp8_mma = false;
+  const absl::Cleanup restore = [] { gpu::emulator::has_fp8_mma = true; };
+  Fp8Rig(kEmulator, 224).ExpectFloat64Results();
 }
 
 TEST(EmulatedBackendTest, PaddedRowsWriteNoKv) {

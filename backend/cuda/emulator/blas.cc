@@ -6,19 +6,26 @@
 #include "backend/cuda/emulator/controls.h"
 #include "backend/cuda/emulator/primitives.h"
 #include "base/bf16.h"
+#include "base/fp8.h"
 
 namespace baton::gpu {
 namespace {
 
 void Multiply(const MatMulArgs& args, bool backwards) {
+  const auto at = [&](const void* matrix, int row, int col) {
+    const int index = row * args.inputs + col;
+    return args.fp8 ? FromFp8(static_cast<const Fp8*>(matrix)[index])
+                    : ToFloat(static_cast<const Bf16*>(matrix)[index]);
+  };
   for (int i = 0; i < args.rows * args.outputs; ++i) {
-    const uint16_t* operand = args.operand + i / args.outputs * args.inputs;
-    const uint16_t* weights = args.weights + i % args.outputs * args.inputs;
+    const int row = i / args.outputs;
+    const int output = i % args.outputs;
     float sum = 0;
     for (int step = 0; step < args.inputs; ++step) {
       const int k = backwards ? args.inputs - 1 - step : step;
-      sum += ToFloat({operand[k]}) * ToFloat({weights[k]});
+      sum += at(args.operand, row, k) * at(args.weights, output, k);
     }
+    if (args.fp8) sum *= args.row_scales[row] * args.weight_scales[output];
     if (args.epilogue == Epilogue::kStoreBf16) {
       static_cast<Bf16*>(args.out)[i] = ToBf16(sum);
     } else {

@@ -10,6 +10,9 @@ namespace baton::gpu::emulator {
 
 inline constexpr int kMultiprocessors = 4;
 
+// Whether the emulated GPU multiplies FP8 itself, as sm_90 does and sm_80 does not.
+inline bool has_fp8_mma = true;
+
 struct Counts {
   int64_t allocations = 0;
   int64_t replays = 0;

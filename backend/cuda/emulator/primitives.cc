@@ -1,8 +1,9 @@
-// The warp-wide matrix instructions: mma.m16n8k16 and ldmatrix.x4. The kernels' tests are only as
-// good as these layouts, which agree with CUTLASS's MMA_Traits and Copy_Traits.
+// The warp-wide matrix instructions: mma.m16n8k16, mma.m16n8k32 and ldmatrix.x4. The kernels' tests
+// are only as good as these layouts, which agree with CUTLASS's MMA_Traits and Copy_Traits.
 #include "backend/cuda/emulator/primitives.h"
 
 #include "absl/log/check.h"
+#include "base/fp8.h"
 
 namespace baton::gpu {
 namespace {
@@ -39,30 +40,34 @@ struct MmaOperands {
   uint32_t b[2];
 };
 
-float Element(const uint32_t* words, int i) {
-  return ToFloat({static_cast<uint16_t>(words[i / 2] >> (16 * (i % 2)))});
+// kPerWord is 2 for BF16 and 4 for FP8.
+template <int kPerWord>
+float Element(uint32_t word, int i) {
+  if (kPerWord == 4) return FromFp8({static_cast<uint8_t>(word >> (8 * i))});
+  return ToFloat({static_cast<uint16_t>(word >> (16 * i))});
 }
 
+template <int kPerWord>
 void MmaOp(void* const (&lanes)[kLanes]) {
-  float a[16][16];
-  float b[16][8];
+  constexpr int kDepth = 8 * kPerWord;
+  float a[16][kDepth];
+  float b[kDepth][8];
   float c[16][8];
   for (int lane = 0; lane < kLanes; ++lane) {
     const auto* mine = static_cast<MmaOperands*>(lanes[lane]);
     const int group = lane >> 2;
-    const int pair = 2 * (lane % 4);
 #pragma GCC unroll 8
-    for (int i = 0; i < 8; ++i) {
-      const bool upper = i < 2 || (i >= 4 && i < 6);
-      a[upper ? group : group + 8][pair + (i & 1) + (i < 4 ? 0 : 8)] = Element(mine->a, i);
+    for (int i = 0; i < 2 * kPerWord; ++i) {
+      const int half = i / kPerWord;
+      const int k = half * kDepth / 2 + kPerWord * (lane % 4) + i % kPerWord;
+      a[group][k] = Element<kPerWord>(mine->a[2 * half], i % kPerWord);
+      a[group + 8][k] = Element<kPerWord>(mine->a[2 * half + 1], i % kPerWord);
+      b[k][group] = Element<kPerWord>(mine->b[half], i % kPerWord);
     }
 #pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) {
-      b[pair + (i & 1) + (i < 2 ? 0 : 8)][group] = Element(mine->b, i);
-      c[i < 2 ? group : group + 8][pair + (i & 1)] = mine->c[i];
-    }
+    for (int i = 0; i < 4; ++i) c[i < 2 ? group : group + 8][2 * (lane % 4) + (i & 1)] = mine->c[i];
   }
-  for (int k = 0; k < 16; ++k) {
+  for (int k = 0; k < kDepth; ++k) {
     for (int row = 0; row < 16; ++row) {
 #pragma GCC unroll 8
       for (int col = 0; col < 8; ++col) c[row][col] += a[row][k] * b[k][col];
@@ -90,7 +95,13 @@ void LoadMatricesTransposed(uint32_t (&out)[4], const uint16_t* row) {
 
 void Mma(float (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
   MmaOperands operands{c, a, {b0, b1}};
-  emulator::JoinWarp(MmaOp, &operands);
+  emulator::JoinWarp(MmaOp<2>, &operands);
+}
+
+void MmaFp8(float (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+  CHECK(HasFp8Mma());
+  MmaOperands operands{c, a, {b0, b1}};
+  emulator::JoinWarp(MmaOp<4>, &operands);
 }
 
 }  // namespace baton::gpu

@@ -7,6 +7,7 @@
 #include <functional>
 #include <utility>
 
+#include "backend/cuda/emulator/controls.h"
 #include "backend/cuda/emulator/thread_block.h"
 #include "backend/cuda/kernels/kernels.h"
 #include "base/bf16.h"
@@ -76,6 +77,10 @@ inline float FloatOf(uint32_t bits) { return std::bit_cast<float>(bits); }
 inline uint32_t PackBf16(float low, float high) {
   return ToBf16(low).bits | uint32_t{ToBf16(high).bits} << 16;
 }
+inline uint32_t MultiplyBf16s(uint32_t a, uint32_t b) {
+  return PackBf16(FloatOf(a << 16) * FloatOf(b << 16),
+                  FloatOf(a & 0xffff0000) * FloatOf(b & 0xffff0000));
+}
 inline float Exp2(float x) { return x < -126 ? 0 : std::exp2(x); }
 
 inline void CopyAsync(void* to, const void* from, bool read) {
@@ -91,5 +96,7 @@ void LoadMatrices(uint32_t (&out)[4], const uint16_t* row);
 void LoadMatricesTransposed(uint32_t (&out)[4], const uint16_t* row);
 // Adds its 16 products to the sum one by one, each rounded to F32. A tensor core rounds otherwise.
 void Mma(float (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1);
+inline bool HasFp8Mma() { return emulator::has_fp8_mma; }
+void MmaFp8(float (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1);
 
 }  // namespace baton::gpu

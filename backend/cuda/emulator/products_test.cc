@@ -19,9 +19,9 @@ class ProductsTest : public testing::Test {
   ProductsTest() { LoadMatMulKernels(); }
   ~ProductsTest() override { FakeAlgorithms().clear(); }
 
-  void Tune(int outputs, Epilogue epilogue) {
-    const auto* data = reinterpret_cast<const uint16_t*>(data_.get());
-    args_ = {data, data, out_.get(), 0, outputs, kInputs, epilogue};
+  void Tune(int outputs, Epilogue epilogue, bool fp8 = false) {
+    const auto* data = reinterpret_cast<const float*>(data_.get());
+    args_ = {data, data, out_.get(), 0, outputs, kInputs, epilogue, fp8, data, data};
     for (const int rows : {1, 4, kMaxRows}) {
       args_.rows = rows;
       products_.Expect(args_);
@@ -59,11 +59,13 @@ TEST_F(ProductsTest, EachRowCountGetsTheFastestAlgorithmWithTheRightBits) {
                       {.milliseconds = 3, .wrong_from_rows = kMaxRows},
                       {.milliseconds = 4}};
   for (const Epilogue epilogue : {Epilogue::kStoreBf16, Epilogue::kStoreF32, Epilogue::kAddF32}) {
-    SCOPED_TRACE(static_cast<int>(epilogue));
-    Tune(16, epilogue);
-    EXPECT_EQ(Used(1), 2);
-    EXPECT_EQ(Used(4), 3);
-    EXPECT_EQ(Used(kMaxRows), 4);
+    for (const bool fp8 : {false, true}) {
+      SCOPED_TRACE(testing::Message() << static_cast<int>(epilogue) << (fp8 ? " in FP8" : ""));
+      Tune(16, epilogue, fp8);
+      EXPECT_EQ(Used(1), 2);
+      EXPECT_EQ(Used(4), 3);
+      EXPECT_EQ(Used(kMaxRows), 4);
+    }
   }
 }
 

@@ -26,6 +26,7 @@ cc_library(
     deps = [
         ":kernels",
         "//backend:sampling_math",
+        "//base:fp8",
     ],
 )
 

@@ -6,6 +6,8 @@
 //     whether one thread block walks them all or the merge kernel reads them back;
 //   - keys that only the query's tile mates need get a weight of exactly 0 and leave its state as
 //     it is, and keys that nobody needs are never read.
+//
+// An FP8 pool is widened to BF16 in shared memory, and then takes the same path.
 #include "backend/cuda/kernels/common.h"
 
 namespace baton::gpu {
@@ -52,8 +54,9 @@ BATON_DEVICE void Fold(State<kCount>& left, const State<kCount>& right) {
 // Writes elements 2 i and 2 i + 1 to to[i * stride]. Adding 0 drops the sign of a zero, which is
 // the one thing that a weight of 0 can change.
 template <int kCount>
-BATON_DEVICE void StoreOutput(const State<kCount>& state, uint16_t* to, int stride) {
-  const float scale = 1 / state.sum;
+BATON_DEVICE void StoreOutput(const State<kCount>& state, float value_scale, uint16_t* to,
+                              int stride) {
+  const float scale = value_scale / state.sum;
   BATON_UNROLL
   for (int i = 0; i < kCount / 2; ++i) {
     *reinterpret_cast<uint32_t*>(to + i * stride) =
@@ -84,7 +87,8 @@ struct Slab {
 template <int kHeadSize>
 struct Slabs {
   Slab<kHeadSize> queries;
-  // One of each is loaded while the other is used.
+  // One of each is loaded while the other is used. From an FP8 pool, keys[1] is always the one that
+  // is loaded, with a key and then its value in each row, and stage 0 the one that is used.
   Slab<kHeadSize> keys[2];
   Slab<kHeadSize> values[2];
 };
@@ -95,12 +99,51 @@ BATON_DEVICE int StageOf(int first_key) { return first_key / kTileKeys & 1; }
 constexpr int kPasses = kTileKeys * 8 / kThreads;
 BATON_DEVICE int RowOfPass(int pass) { return (pass * kThreads + threadIdx.x) / 8; }
 
+BATON_DEVICE int ColOfLine(int line) { return line + 8 * (threadIdx.x % 8); }
+
 template <int kHeadSize>
 BATON_DEVICE void LoadRow(Slab<kHeadSize>& slab, int row, const uint16_t* from, bool read) {
   BATON_UNROLL
   for (int line = 0; line < kHeadSize; line += 64) {
-    const int col = line + 8 * (threadIdx.x % 8);
+    const int col = ColOfLine(line);
     CopyAsync(slab.At(row, col), from + col, read);
+  }
+}
+
+template <int kHeadSize>
+BATON_DEVICE void LoadFp8Row(Slab<kHeadSize>& slab, int row, const Fp8* key, int value_offset,
+                             bool read) {
+  BATON_UNROLL
+  for (int line = 0; line < kHeadSize; line += 64) {
+    const int byte = 2 * ColOfLine(line);
+    CopyAsync(slab.At(row, byte / 2), key + byte / kHeadSize * value_offset + byte % kHeadSize,
+              read);
+  }
+}
+
+struct alignas(16) Words4 {
+  uint32_t at[4];
+};
+
+// Each thread widens just the bytes that it has loaded, so it may load the next ones at once.
+template <int kHeadSize>
+BATON_DEVICE void WidenKeys(Slabs<kHeadSize>& slabs) {
+  BATON_UNROLL
+  for (int pass = 0; pass < kPasses; ++pass) {
+    const int row = RowOfPass(pass);
+    BATON_UNROLL
+    for (int line = 0; line < kHeadSize; line += 64) {
+      const int byte = 2 * ColOfLine(line);
+      const Words4 narrow = *reinterpret_cast<const Words4*>(slabs.keys[1].At(row, byte / 2));
+      Slab<kHeadSize>& to = byte < kHeadSize ? slabs.keys[0] : slabs.values[0];
+      BATON_UNROLL
+      for (int half = 0; half < 2; ++half) {
+        const uint32_t first = narrow.at[2 * half];
+        const uint32_t second = narrow.at[2 * half + 1];
+        *reinterpret_cast<Words4*>(to.At(row, byte % kHeadSize + 8 * half)) = {
+            {WidenFp8s(first), WidenFp8s(first >> 16), WidenFp8s(second), WidenFp8s(second >> 16)}};
+      }
+    }
   }
 }
 
@@ -132,7 +175,7 @@ BATON_DEVICE void LoadQueries(const AttentionArgs& args, const AttentionTile& ti
   }
 }
 
-template <int kHeadSize>
+template <int kHeadSize, bool kFp8>
 BATON_DEVICE void LoadKeys(const AttentionArgs& args, const AttentionTile& tile, int kv_head,
                            int first_key) {
   const int block_shift = 31 - LeadingZeros(args.kv.block_size);
@@ -147,10 +190,15 @@ BATON_DEVICE void LoadKeys(const AttentionArgs& args, const AttentionTile& tile,
   BATON_UNROLL
   for (int pass = 0; pass < kPasses; ++pass) {
     const int row = RowOfPass(pass);
-    const uint16_t* from = KeyAt(args.kv, blocks[pass], kv_head, first_key + row);
     const bool needed = first_key + row < tile.end_key;
-    LoadRow(slabs.keys[StageOf(first_key)], row, from, needed);
-    LoadRow(slabs.values[StageOf(first_key)], row, from + ValueOffset(args.kv), needed);
+    if constexpr (kFp8) {
+      const Fp8* from = KeyAt<Fp8>(args.kv, blocks[pass], kv_head, first_key + row);
+      LoadFp8Row(slabs.keys[1], row, from, ValueOffset(args.kv), needed);
+    } else {
+      const uint16_t* from = KeyAt<uint16_t>(args.kv, blocks[pass], kv_head, first_key + row);
+      LoadRow(slabs.keys[StageOf(first_key)], row, from, needed);
+      LoadRow(slabs.values[StageOf(first_key)], row, from + ValueOffset(args.kv), needed);
+    }
   }
   CommitCopies();
 }
@@ -168,13 +216,13 @@ class Walk {
     }
   }
 
-  BATON_DEVICE void AddKeys(int first_key, float scale) {
+  BATON_DEVICE void AddKeys(int first_key, int stage, float scale) {
     auto& slabs = Shared<Slabs<kHeadSize>>();
     float scores[kTileKeys / 8][4] = {};
-    Score(slabs.queries, slabs.keys[StageOf(first_key)], scores);
+    Score(slabs.queries, slabs.keys[stage], scores);
     BATON_UNROLL
     for (int half = 0; half < 2; ++half) Weigh(half, first_key, scale, scores);
-    AddValues(slabs.values[StageOf(first_key)], scores);
+    AddValues(slabs.values[stage], scores);
   }
 
   BATON_DEVICE void EndPartition() {
@@ -272,7 +320,7 @@ BATON_DEVICE void StoreResult(const AttentionArgs& args, const AttentionTile& ti
   const int col = 2 * (Lane() % 4);
   if (tile.partials_per_row == 0) {
     const int64_t head = int64_t{tile.first_row + query.row} * args.heads + query.head;
-    StoreOutput(state, args.out + head * kHeadSize + col, 8);
+    StoreOutput(state, args.kv.value_scale, args.out + head * kHeadSize + col, 8);
     return;
   }
   const int partial = tile.first_partial + query.row * tile.partials_per_row;
@@ -285,18 +333,20 @@ BATON_DEVICE void StoreResult(const AttentionArgs& args, const AttentionTile& ti
   }
 }
 
-template <int kHeadSize>
+template <int kHeadSize, bool kFp8>
 BATON_DEVICE void AttendTile(const AttentionArgs& args, const AttentionTile& tile, int kv_head) {
   LoadQueries<kHeadSize>(args, tile, kv_head);
-  LoadKeys<kHeadSize>(args, tile, kv_head, tile.first_key);
+  LoadKeys<kHeadSize, kFp8>(args, tile, kv_head, tile.first_key);
   Walk<kHeadSize> walk(args, tile);
   for (int key = tile.first_key; key < tile.end_key; key += kTileKeys) {
     WaitCopies<0>();
     SyncThreads();  // These keys have arrived, and every warp has left the ones before.
     const int next_key = key + kTileKeys;
-    if (next_key < tile.end_key) LoadKeys<kHeadSize>(args, tile, kv_head, next_key);
+    if constexpr (kFp8) WidenKeys(Shared<Slabs<kHeadSize>>());
+    if (next_key < tile.end_key) LoadKeys<kHeadSize, kFp8>(args, tile, kv_head, next_key);
+    if constexpr (kFp8) SyncThreads();
     if (16 * Warp() >= tile.num_queries) continue;  // A warp with no queries only loads.
-    walk.AddKeys(key, args.scale);
+    walk.AddKeys(key, kFp8 ? 0 : StageOf(key), args.scale);
     if (next_key % args.partition_size == 0 || next_key >= tile.end_key) walk.EndPartition();
   }
   BATON_UNROLL
@@ -307,13 +357,13 @@ BATON_DEVICE void AttendTile(const AttentionArgs& args, const AttentionTile& til
   SyncThreads();  // The next tile's first load may land on the slabs just used.
 }
 
-template <int kHeadSize>
+template <int kHeadSize, bool kFp8>
 BATON_KERNEL(kThreads)
 Attention(BATON_ARGS AttentionArgs args) {
   for (int work = blockIdx.x; work < args.num_tiles * args.kv.kv_heads; work += gridDim.x) {
     const AttentionTile tile = args.tiles[work / args.kv.kv_heads];
     if (tile.num_queries == 0) return;
-    AttendTile<kHeadSize>(args, tile, work % args.kv.kv_heads);
+    AttendTile<kHeadSize, kFp8>(args, tile, work % args.kv.kv_heads);
   }
 }
 
@@ -344,23 +394,27 @@ Merge(BATON_ARGS AttentionArgs args) {
     for (const State<kCount>& state : states) Fold(total, state);
   }
   uint16_t* out = args.out + (int64_t{blockIdx.x} * args.heads + head) * kHeadSize;
-  StoreOutput(total, out + kCount * Lane(), 2);
+  StoreOutput(total, args.kv.value_scale, out + kCount * Lane(), 2);
 }
 
 }  // namespace
 
 void LoadAttentionKernels() {
-  Load(Attention<64>, sizeof(Slabs<64>));
-  Load(Attention<128>, sizeof(Slabs<128>));
+  Load(Attention<64, false>, sizeof(Slabs<64>));
+  Load(Attention<64, true>, sizeof(Slabs<64>));
+  Load(Attention<128, false>, sizeof(Slabs<128>));
+  Load(Attention<128, true>, sizeof(Slabs<128>));
   Load(Merge<64>);
   Load(Merge<128>);
 }
 
 void LaunchAttention(const AttentionArgs& args, int thread_blocks, StreamRef stream) {
   if (args.kv.head_size == 64) {
-    Launch(Attention<64>, dim3(thread_blocks), kThreads, sizeof(Slabs<64>), stream, args);
+    const auto kernel = args.kv.fp8 ? &Attention<64, true> : &Attention<64, false>;
+    Launch(kernel, dim3(thread_blocks), kThreads, sizeof(Slabs<64>), stream, args);
   } else {
-    Launch(Attention<128>, dim3(thread_blocks), kThreads, sizeof(Slabs<128>), stream, args);
+    const auto kernel = args.kv.fp8 ? &Attention<128, true> : &Attention<128, false>;
+    Launch(kernel, dim3(thread_blocks), kThreads, sizeof(Slabs<128>), stream, args);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "backend/cuda/kernels/kernels.h"
+#include "base/fp8.h"
 
 #ifdef __CUDACC__
 #include "backend/cuda/kernels/primitives.h"
@@ -25,10 +26,19 @@ BATON_DEVICE int Warp() { return static_cast<int>(threadIdx.x / kWarpSize); }
 BATON_DEVICE float FromBf16(uint16_t bits) { return FloatOf(uint32_t{bits} << 16); }
 BATON_DEVICE uint16_t RoundToBf16(float value) { return static_cast<uint16_t>(PackBf16(value, 0)); }
 
+// The two FP8 in the low half of `bytes` as two BF16, which hold them exactly. NaN becomes finite.
+BATON_DEVICE uint32_t WidenFp8s(uint32_t bytes) {
+  const uint32_t apart = (bytes & 0xffU) << 8 | (bytes & 0xff00U) << 16;
+  // The fields move to their places in a BF16, and a factor of 2^120 mends the exponent's bias.
+  return MultiplyBf16s((apart & 0x80008000U) | (apart & 0x7f007f00U) >> 4, 0x7b807b80U);
+}
+
 // The key of `position` for one KV head, which `block` holds. Its value is ValueOffset() further.
-BATON_DEVICE uint16_t* KeyAt(const KvLayer& kv, BlockId block, int kv_head, int position) {
+template <typename Element>
+BATON_DEVICE Element* KeyAt(const KvLayer& kv, BlockId block, int kv_head, int position) {
   const int64_t head = int64_t{block} * kv.kv_heads + kv_head;
-  return kv.data + (head * 2 * kv.block_size + (position & (kv.block_size - 1))) * kv.head_size;
+  return static_cast<Element*>(kv.data) +
+         (head * 2 * kv.block_size + (position & (kv.block_size - 1))) * kv.head_size;
 }
 BATON_DEVICE int ValueOffset(const KvLayer& kv) { return kv.block_size * kv.head_size; }
 

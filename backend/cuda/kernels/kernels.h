@@ -31,10 +31,13 @@ void LoadBlockCopyKernel();
 
 // One layer of the pool: [blocks, kv_heads, keys then values, block_size, head_size].
 struct KvLayer {
-  uint16_t* data;
+  void* data;
   int kv_heads;
   int block_size;
   int head_size;
+  bool fp8;  // Otherwise BF16, and both scales are 1. See KvScales.
+  float key_scale;
+  float value_scale;
 };
 
 struct EmbedArgs {
@@ -82,6 +85,16 @@ struct GateArgs {
 };
 void LaunchGate(const GateArgs& args, StreamRef stream);
 
+// Divides each row by its Fp8Scale() and rounds it to FP8.
+struct QuantizeArgs {
+  const uint16_t* in;  // [num_rows, cols]
+  void* out;           // [num_rows, cols]
+  float* scales;       // [num_rows]
+  int num_rows;
+  int cols;  // A multiple of 4.
+};
+void LaunchQuantize(const QuantizeArgs& args, StreamRef stream);
+
 // See RotaryParams. `bias` and the norms may be null.
 struct RotateArgs {
   const RowInfo* rows;
@@ -101,15 +114,19 @@ void LaunchRotate(const RotateArgs& args, StreamRef stream);
 enum class Epilogue : uint8_t { kStoreBf16, kStoreF32, kAddF32 };
 
 struct MatMulArgs {
-  const uint16_t* operand;  // [rows, inputs]
-  const uint16_t* weights;  // [outputs, inputs]
-  void* out;                // [rows, outputs]
+  const void* operand;  // [rows, inputs]
+  const void* weights;  // [outputs, inputs]
+  void* out;            // [rows, outputs]
   int rows;
   int outputs;
   int inputs;  // A multiple of 32.
   Epilogue epilogue;
+  // Both matrices are BF16, or both FP8. Then each sum is multiplied by the product of two scales.
+  bool fp8 = false;
+  const float* row_scales = nullptr;     // [rows]
+  const float* weight_scales = nullptr;  // [outputs]
 };
-// Adds along the inputs in order, 16 at a time. Its bits are the definition of a product.
+// Adds along the inputs in order, 32 bytes at a time. Its bits are the definition of a product.
 void LaunchInOrderMatMul(const MatMulArgs& args, StreamRef stream);
 
 // Random words that are between 1/128 and 2 in size, both as F32 and as two BF16. The second half
@@ -119,6 +136,8 @@ struct FillArgs {
   int num_rows;
   int cols;  // Even.
   bool cancel;
+  // Makes each word four FP8 of any finite value. In a narrower range their sums would be exact.
+  bool fp8 = false;
 };
 void LaunchFillRandom(const FillArgs& args, StreamRef stream);
 
@@ -142,7 +161,7 @@ struct AttentionArgs {
   int num_tiles;  // The first empty tile also ends them.
   int heads;
   int partition_size;
-  float scale;  // log2(e) / sqrt(head_size)
+  float scale;  // log2(e) / sqrt(head_size), times the keys' scale.
 };
 // A partition's state for one query: its weighted values, then its maximum and its sum.
 constexpr int PartialFloats(int head_size) { return head_size + 2; }

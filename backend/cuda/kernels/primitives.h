@@ -59,6 +59,13 @@ BATON_DEVICE uint32_t PackBf16(float low, float high) {
   return word;
 }
 
+// Multiplies two BF16 by two others. Subnormals are kept.
+BATON_DEVICE uint32_t MultiplyBf16s(uint32_t a, uint32_t b) {
+  uint32_t word;
+  asm("fma.rn.bf16x2 %0, %1, %2, %3;" : "=r"(word) : "r"(a), "r"(b), "r"(0x80008000U));
+  return word;
+}
+
 // Approximate, but exactly 1 at 0 and 0 at minus infinity.
 BATON_DEVICE float Exp2(float x) {
   float result;
@@ -113,6 +120,28 @@ BATON_DEVICE void Mma(float (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32
       "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
       : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
+BATON_DEVICE bool HasFp8Mma() {
+#if __CUDA_ARCH__ >= 890
+  return true;
+#else
+  return false;
+#endif
+}
+
+// c[16, 8] += a[16, 32] x b[8, 32]^T in FP8, if HasFp8Mma(). The words lie as for Mma(), and each
+// holds four neighbouring columns.
+BATON_DEVICE void MmaFp8(float (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+#if __CUDA_ARCH__ >= 890
+  asm volatile(
+      "mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e4m3.f32 "
+      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+#else
+  __trap();
+#endif
 }
 
 }  // namespace baton::gpu

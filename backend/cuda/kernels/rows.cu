@@ -1,4 +1,4 @@
-// The kernels that treat each row alone: embedding, norm, copies, gate and rotation.
+// The kernels that treat each row alone: embedding, norm, copies, gate, quantization and rotation.
 #include "backend/cuda/kernels/common.h"
 
 namespace baton::gpu {
@@ -111,6 +111,25 @@ BATON_KERNEL(kGateThreads) Gate(BATON_ARGS GateArgs args) {
   Store4(args.out + row_start + col, x);
 }
 
+BATON_KERNEL(kMaxThreads) Quantize(BATON_ARGS QuantizeArgs args) {
+  const int64_t row_start = int64_t{blockIdx.x} * args.cols;
+  float largest = 0;
+  for (int col = 4 * threadIdx.x; col < args.cols; col += 4 * blockDim.x) {
+    const Floats4 x = Load4(args.in + row_start + col);
+    BATON_UNROLL
+    for (const float element : x.at) largest = fmaxf(largest, fabsf(element));
+  }
+  const float scale = Fp8Scale(BlockReduce(largest, Max{}, Shared<ReduceScratch>()));
+  if (threadIdx.x == 0) args.scales[blockIdx.x] = scale;
+  for (int col = 4 * threadIdx.x; col < args.cols; col += 4 * blockDim.x) {
+    const Floats4 x = Load4(args.in + row_start + col);
+    uint32_t word = 0;
+    BATON_UNROLL
+    for (int i = 0; i < 4; ++i) word |= uint32_t{ToFp8(x.at[i] / scale).bits} << (8 * i);
+    static_cast<uint32_t*>(args.out)[(row_start + col) / 4] = word;
+  }
+}
+
 // Below, a warp holds one head, and x[i] is its element Lane() + 32 i.
 
 template <int kCount>
@@ -136,6 +155,18 @@ BATON_DEVICE void RotateHead(float (&x)[kCount], const float* angles) {
   }
 }
 
+template <int kCount>
+BATON_DEVICE void StoreHead(const float (&x)[kCount], uint16_t* to) {
+  BATON_UNROLL
+  for (int i = 0; i < kCount; ++i) to[Lane() + kWarpSize * i] = RoundToBf16(x[i]);
+}
+
+template <int kCount>
+BATON_DEVICE void StoreHead(const float (&x)[kCount], float scale, Fp8* to) {
+  BATON_UNROLL
+  for (int i = 0; i < kCount; ++i) to[Lane() + kWarpSize * i] = ToFp8(x[i] / scale);
+}
+
 constexpr int kRotateWarps = 8;
 
 template <int kHeadSize>
@@ -157,16 +188,21 @@ Rotate(BATON_ARGS RotateArgs args) {
   if (row.length == 0) return;
   const int position = row.length - 1;
 
-  if (head < first_value_head) {
+  const bool is_value = head >= first_value_head;
+  if (!is_value) {
     const float* norm = head < args.heads ? args.q_norm : args.k_norm;
     if (norm) NormalizeHead(x, norm, args.norm_eps);
     RotateHead(x, args.angles + int64_t{position} * kHeadSize);
-    if (head >= args.heads) data = KeyAt(args.kv, row.block, head - args.heads, position);
-  } else {
-    data = KeyAt(args.kv, row.block, head - first_value_head, position) + ValueOffset(args.kv);
   }
-  BATON_UNROLL
-  for (int i = 0; i < kCount; ++i) data[Lane() + kWarpSize * i] = RoundToBf16(x[i]);
+  if (head < args.heads) return StoreHead(x, data);
+  const int kv_head = head - (is_value ? first_value_head : args.heads);
+  const int offset = is_value ? ValueOffset(args.kv) : 0;
+  if (args.kv.fp8) {
+    StoreHead(x, is_value ? args.kv.value_scale : args.kv.key_scale,
+              KeyAt<Fp8>(args.kv, row.block, kv_head, position) + offset);
+  } else {
+    StoreHead(x, KeyAt<uint16_t>(args.kv, row.block, kv_head, position) + offset);
+  }
 }
 
 }  // namespace
@@ -177,6 +213,7 @@ void LoadRowKernels() {
   Load(CopyRows);
   Load(PickColumns);
   Load(Gate);
+  Load(Quantize, sizeof(ReduceScratch));
   Load(Rotate<64>);
   Load(Rotate<128>);
 }
@@ -202,6 +239,11 @@ void LaunchPickColumns(const PickColumnsArgs& args, StreamRef stream) {
 void LaunchGate(const GateArgs& args, StreamRef stream) {
   const int threads = ThreadsFor(args.cols, kGateThreads);
   Launch(Gate, dim3(args.num_rows, CeilDiv(args.cols, 4 * threads)), threads, 0, stream, args);
+}
+
+void LaunchQuantize(const QuantizeArgs& args, StreamRef stream) {
+  const int threads = ThreadsFor(args.cols, kMaxThreads);
+  Launch(Quantize, dim3(args.num_rows), threads, sizeof(ReduceScratch), stream, args);
 }
 
 void LaunchRotate(const RotateArgs& args, StreamRef stream) {
