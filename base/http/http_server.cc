@@ -31,6 +31,9 @@ using Clock = std::chrono::steady_clock;
 
 // How many new connections the thread takes before it looks at its sockets again.
 constexpr int kAcceptsPerTurn = 64;
+// The kernel lowers this to its own limit. Asio's largest is SOMAXCONN, only 128 in old headers,
+// and a client or a probe that finds the backlog full loses a second.
+constexpr int kBacklog = 65535;
 
 // What all connections of a server share.
 struct Site {
@@ -356,7 +359,7 @@ class Server final : public HttpServer {
     if (!error) acceptor_.open(found.begin()->endpoint().protocol(), error);
     if (!error) acceptor_.set_option(tcp::acceptor::reuse_address(true), error);
     if (!error) acceptor_.bind(found.begin()->endpoint(), error);
-    if (!error) acceptor_.listen(tcp::acceptor::max_listen_connections, error);
+    if (!error) acceptor_.listen(kBacklog, error);
     if (!error) acceptor_.non_blocking(true, error);
     if (!error) port_ = acceptor_.local_endpoint(error).port();
     if (error) {

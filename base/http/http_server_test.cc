@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <fstream>
 #include <future>
 
 #include "absl/log/check.h"
@@ -29,6 +30,7 @@ class Socket {
   Socket() : fd_(socket(AF_INET, SOCK_STREAM, 0)) {
     const timeval timeout = absl::ToTimeval(kPatience);
     setsockopt(fd_, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+    setsockopt(fd_, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
   }
   ~Socket() { close(fd_); }
 
@@ -236,6 +238,29 @@ TEST_F(HttpServerTest, SaysThatThePortIsTaken) {
   Start();
   EXPECT_THAT(HttpServer::Start("127.0.0.1", server_->port(), {}),
               IsError(absl::StatusCode::kUnavailable, "the port is taken"));
+}
+
+TEST_F(HttpServerTest, ABurstOfClientsConnectsWhileTheThreadIsBusy) {
+  constexpr int kClients = 400;
+  int kernel_limit = 0;
+  std::ifstream("/proc/sys/net/core/somaxconn") >> kernel_limit;
+  if (kernel_limit < kClients) GTEST_SKIP() << "net.core.somaxconn is " << kernel_limit;
+  absl::Notification busy;
+  absl::Notification go_on;
+  const HttpRoute route = {"POST", "/echo", [&](const std::string&, const auto& responder) {
+                             if (!busy.HasBeenNotified()) busy.Notify();
+                             go_on.WaitForNotification();
+                             responder->Respond({.body = "[]"});
+                           }};
+  ASSERT_OK_AND_ASSIGN(const auto server, HttpServer::Start("127.0.0.1", 0, {route}));
+  client_->Connect(server->port());
+  client_->Send(Post("a"));
+  busy.WaitForNotification();
+  std::vector<Socket> burst(kClients);
+  for (Socket& socket : burst) socket.Connect(server->port());
+  go_on.Notify();
+  burst.back().Send(Post("b"));
+  EXPECT_THAT(burst.back().ReadThrough("]"), EndsWith("[]"));
 }
 
 TEST_F(HttpServerTest, AcceptsAgainOnceADescriptorIsFree) {
