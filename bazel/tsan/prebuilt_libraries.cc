@@ -65,6 +65,11 @@ BATON_WRAP(WaitForNotificationWithTimeout, "_ZNK",
 
 }  // namespace baton::tsan
 
+#ifdef ABSL_HAVE_THREAD_SANITIZER
+// The header leaves this to a library that was itself built with the sanitizer.
+void absl::Mutex::Dtor() {}
+#endif
+
 // NOLINTBEGIN(bugprone-reserved-identifier): the runtime looks for these names.
 // A report ends the process, so that a test of real processes fails on it.
 extern "C" const char* __tsan_default_options() { return "halt_on_error=1:atexit_sleep_ms=0"; }
