@@ -128,6 +128,7 @@ void LinkEnd::Abort(const absl::Status& reason, Turn& turn) {
 void LinkEnd::Open(const wire::Welcome& welcome, const std::string& address, Turn& turn) {
   transport_ = welcome.transport();
   carried_ = terms_.Carried(welcome.with_draft_layers());
+  piece_bytes_ = terms_.PieceBytes(welcome);
   wire_open_ = true;
   turn.actions.emplace_back(
       OpenWire{epoch_, transport_, carried_, piece_bytes(), address, welcome.rendezvous()});

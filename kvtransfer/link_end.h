@@ -62,7 +62,7 @@ class LinkEnd {
   LinkEpoch epoch() const { return epoch_; }
   // These three hold from Open() on.
   const KvShape& carried() const { return carried_; }
-  size_t piece_bytes() const { return terms_.PieceBytes(carried_, transport_); }
+  size_t piece_bytes() const { return piece_bytes_; }
   bool over_ipc() const { return transport_ == wire::TRANSPORT_KIND_IPC; }
   // In order of sequence. The first `slots` of them have staging.
   std::deque<Piece>& pieces() { return pieces_; }
@@ -125,6 +125,7 @@ class LinkEnd {
   const StreamId stream_;
   wire::TransportKind transport_ = wire::TRANSPORT_KIND_UNSPECIFIED;
   KvShape carried_;
+  size_t piece_bytes_ = 0;
   bool wire_open_ = false;
   bool came_up_ = false;
   absl::Status error_;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <chrono>
 #include <string>
+#include <vector>
 
 #include "base/testing.h"
 #include "kvtransfer/testing/link_sim.h"
@@ -24,7 +25,7 @@ class LinkLife : public testing::Test, public LinkSim {
                                              TransportChoice at_decode) {
     prefill.terms.options.transport = at_prefill;
     decode.terms.options.transport = at_decode;
-    return ChooseTransport(prefill.terms.Offer(0), decode.terms.Offer(0));
+    return ChooseTransport(prefill.terms.Offer(0, 0), decode.terms.Offer(0, 0));
   }
 
   void Expect(TransferId id) { Perform(decode, receiver.Expect(id, kAddress, {0}, now)); }
@@ -93,6 +94,30 @@ TEST_F(LinkLife, PeersPastEitherEndsNcclCapUseGrpc) {
       Settle();
       EXPECT_EQ(decode.Past<OpenWire>().back().transport, transport);
     }
+  }
+}
+
+TEST(ManyLinks, AllComeUpAndThosePastEitherEndsCapHaveSmallSlots) {
+  for (const auto capped : {&LinkSim::prefill, &LinkSim::decode}) {
+    LinkSim sim;
+    for (LinkSim::End* end : {&sim.prefill, &sim.decode}) {
+      end->terms.options.limits.small_slot_bytes = 8 << 10;
+      end->terms.options.limits.max_large_links = end == &(sim.*capped) ? 3 : 999;
+    }
+    for (int peer = 0; peer < 255; ++peer) {
+      sim.Perform(sim.decode, sim.receiver.Meet(absl::StrCat("peer:", peer), sim.now));
+    }
+    sim.Link();
+    for (const LinkSim::End* end : {&sim.prefill, &sim.decode}) {
+      const std::vector<OpenWire> wires = end->Past<OpenWire>();
+      EXPECT_EQ(std::ranges::count(wires, 16 << 10, &OpenWire::piece_bytes), 3);
+      EXPECT_EQ(std::ranges::count(wires, 8 << 10, &OpenWire::piece_bytes), 253);
+    }
+    sim.Start(1, SomeBlocks(0, 5));
+    sim.MarkAllReady(1);
+    sim.Settle();
+    EXPECT_OK(sim.decode.results.at(1).status);
+    EXPECT_TRUE(sim.decode.store.Holds(SomeBlocks(0, 5), 1));
   }
 }
 

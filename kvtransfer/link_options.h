@@ -16,14 +16,17 @@
 
 namespace baton {
 
-// The sizes and deadlines of a node's links. Peers must agree on the first three.
+// The sizes and deadlines of a node's links. Peers must agree on the first four.
 struct LinkLimits {
   int slots = 4;  // Staging buffers at each end of a link.
   size_t slot_bytes = size_t{8} << 20;
+  size_t small_slot_bytes = size_t{1} << 20;
   // A piece over IPC needs no slot. Processes take turns on a GPU, so few large copies are best.
   size_t ipc_piece_bytes = size_t{128} << 20;
   size_t min_piece_bytes = size_t{256} << 10;
-  int max_links = 128;
+  int max_links = 512;
+  // Every decode node links to every prefill node, so further gRPC links get small slots.
+  int max_large_links = 16;
   int max_nccl_links = 4;
 
   Duration heartbeat = std::chrono::seconds(1);

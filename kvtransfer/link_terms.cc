@@ -30,20 +30,22 @@ KvShape LinkTerms::Carried(bool with_draft_layers) const {
   return with_draft_layers ? shape : shape.WithoutDraftLayers();
 }
 
-size_t LinkTerms::PieceBytes(const KvShape& carried, wire::TransportKind transport) const {
-  size_t bytes =
-      transport == wire::TRANSPORT_KIND_IPC ? limits().ipc_piece_bytes : limits().slot_bytes;
+size_t LinkTerms::PieceBytes(const wire::Welcome& welcome) const {
+  size_t bytes = welcome.small_slots() ? limits().small_slot_bytes : limits().slot_bytes;
+  if (welcome.transport() == wire::TRANSPORT_KIND_IPC) bytes = limits().ipc_piece_bytes;
+  const KvShape carried = Carried(welcome.with_draft_layers());
   for (int layer = 0; layer < carried.num_layers(); ++layer) {
     bytes = std::max(bytes, carried.LayerBytes(layer));
   }
   return bytes;
 }
 
-wire::Hello LinkTerms::Offer(int nccl_links) const {
+wire::Hello LinkTerms::Offer(int links, int nccl_links) const {
   wire::Hello hello;
   *hello.mutable_fingerprint() = options.fingerprint;
   hello.set_drafter(DescribeDrafter(options.drafter, shape));
   if (options.nccl != nullptr || options.ipc != nullptr) hello.set_gpu_uuid(options.gpu_uuid);
+  hello.set_wants_small_slots(links >= limits().max_large_links);
   hello.set_wanted(Wanted(options.transport));
   const auto allows = [&](TransportChoice choice) {
     return !options.gpu_uuid.empty() &&
@@ -82,8 +84,15 @@ absl::StatusOr<wire::TransportKind> ChooseTransport(const wire::Hello& sender,
   return offers(sender) && offers(receiver) ? wanted : wire::TRANSPORT_KIND_GRPC;
 }
 
-bool HaveSameDrafter(const wire::Hello& sender, const wire::Hello& receiver) {
-  return !sender.drafter().empty() && sender.drafter() == receiver.drafter();
+absl::StatusOr<wire::Welcome> AgreeOnTerms(const wire::Hello& sender, const wire::Hello& receiver) {
+  ASSIGN_OR_RETURN(const wire::TransportKind transport, ChooseTransport(sender, receiver));
+  wire::Welcome welcome;
+  welcome.set_transport(transport);
+  welcome.set_with_draft_layers(!sender.drafter().empty() &&
+                                sender.drafter() == receiver.drafter());
+  welcome.set_small_slots(transport == wire::TRANSPORT_KIND_GRPC &&
+                          (sender.wants_small_slots() || receiver.wants_small_slots()));
+  return welcome;
 }
 
 std::string_view TransportName(wire::TransportKind transport) {

@@ -21,18 +21,19 @@ struct LinkTerms {
   KvShape Carried(bool with_draft_layers) const;
 
   // The most in one piece: the limit's, or more if one block of a carried layer would not fit.
-  size_t PieceBytes(const KvShape& carried, wire::TransportKind transport) const;
+  size_t PieceBytes(const wire::Welcome& welcome) const;
 
-  // This node's side of the bargain, given how many NCCL links it has. The epoch is left out.
-  wire::Hello Offer(int nccl_links) const;
+  // This node's side of the bargain, given how many links it has, and how many of them use NCCL.
+  // The epoch is left out.
+  wire::Hello Offer(int links, int nccl_links) const;
 };
 
 // FAILED_PRECONDITION, naming the field or flag, if the two may not pair.
 absl::StatusOr<wire::TransportKind> ChooseTransport(const wire::Hello& sender,
                                                     const wire::Hello& receiver);
 
-// Whether the draft layers travel between the two.
-bool HaveSameDrafter(const wire::Hello& sender, const wire::Hello& receiver);
+// That transport and the link's other terms. The rendezvous is left out.
+absl::StatusOr<wire::Welcome> AgreeOnTerms(const wire::Hello& sender, const wire::Hello& receiver);
 
 // As metrics and flags spell it.
 std::string_view TransportName(wire::TransportKind transport);

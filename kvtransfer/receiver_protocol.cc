@@ -79,6 +79,7 @@ void ReceiverProtocol::Connect(const std::string& address, Peer& peer, bool offe
         turn);
   }
   wire::Hello hello = terms_.Offer(
+      links_.size(),
       std::ranges::count_if(links_, [](const auto& entry) { return entry.second.claims_nccl(); }));
   if (!offer_gpu) {
     hello.set_offers_nccl(false);

@@ -91,11 +91,8 @@ absl::Status SenderProtocol::Admit(StreamId stream, const wire::LinkMessage& mes
   const auto nccl_links = std::ranges::count_if(links_, [](const auto& entry) {
     return entry.second.transport() == wire::TRANSPORT_KIND_NCCL;
   });
-  const wire::Hello offer = terms_.Offer(nccl_links);
-  ASSIGN_OR_RETURN(const wire::TransportKind transport, ChooseTransport(offer, message.hello()));
-  wire::Welcome welcome;
-  welcome.set_transport(transport);
-  welcome.set_with_draft_layers(HaveSameDrafter(offer, message.hello()));
+  ASSIGN_OR_RETURN(const wire::Welcome welcome,
+                   AgreeOnTerms(terms_.Offer(links_.size(), nccl_links), message.hello()));
   links_.try_emplace(epoch, terms_, epoch, stream, welcome, turn);
   return absl::OkStatus();
 }
