@@ -12,8 +12,15 @@ namespace {
 
 std::vector<int> ReadTaps(const ConfigFields& fields, int target_layers) {
   const std::string key = "eagle_aux_hidden_state_layer_ids";
-  const ConfigFields place = fields.Has(key) ? fields : fields.Object("eagle_config");
-  if (place.Has(key)) return place.Integers(key, 0, target_layers - 1);
+  if (fields.Has(key)) return fields.Integers(key, 0, target_layers - 1);
+  if (const ConfigFields nested = fields.Object("eagle_config"); nested.Has(key)) {
+    std::vector<int> taps = nested.Integers(key, 0, target_layers - 1);
+    // Heads that start at 1 here count layers by their outputs, which the next layers take in.
+    if (taps.front() == 1 && std::ranges::max(taps) < target_layers - 1) {
+      for (int& tap : taps) ++tap;
+    }
+    return taps;
+  }
   return {std::min(2, target_layers - 1), target_layers / 2, std::max(target_layers - 3, 0)};
 }
 
@@ -42,7 +49,13 @@ absl::StatusOr<Eagle3Config> ReadEagle3Config(const std::string& folder,
   }
   config.draft_vocab_size = fields.Count("draft_vocab_size", shape.vocab_size, shape.vocab_size);
   config.taps = ReadTaps(fields, target.num_layers);
-  config.norm_before_residual = fields.Flag("norm_before_residual");
+  const std::string norm = "norm_before_residual";
+  config.norm_before_residual = fields.Has(norm) ? fields.Flag(norm) : fields.Has(nested);
+  for (const ConfigFields& place : {fields, fields.Object("eagle_config")}) {
+    for (const std::string key : {"norm_before_fc", "fc_norm"}) {
+      if (place.Flag(key)) place.Refuse(key, "is true, but Baton runs no norm before fc");
+    }
+  }
   RETURN_IF_ERROR(fields.status());
   return config;
 }

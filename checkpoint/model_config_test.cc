@@ -114,6 +114,12 @@ TEST_F(ModelConfigTest, AnEagle3HeadMustFitItsTargetAndMayNameItsTaps) {
   const std::string taps = R"("eagle_aux_hidden_state_layer_ids": [9, 1, 31])";
   EXPECT_THAT(read("eagle3-speculators", taps)->taps, ElementsAre(9, 1, 31));
   EXPECT_THAT(read("eagle3", R"("eagle_config": {)" + taps + "}")->taps, ElementsAre(9, 1, 31));
+  EXPECT_THAT(
+      read("eagle3", R"("eagle_config": {"eagle_aux_hidden_state_layer_ids": [1, 15, 28]})")->taps,
+      ElementsAre(2, 16, 29));
+  EXPECT_TRUE(read("eagle3-speculators", R"("norm_before_residual": null)")->norm_before_residual);
+  EXPECT_THAT(read("eagle3", R"("norm_before_fc": true)"),
+              IsError(kInvalidArgument, "norm_before_fc"));
   for (const std::string key :
        {"eagle_aux_hidden_state_layer_ids", "num_hidden_layers", "vocab_size", "draft_vocab_size",
         "hidden_size", "target_hidden_size"}) {

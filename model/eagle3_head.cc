@@ -83,6 +83,13 @@ class Eagle3Head final : public DraftNetwork {
     }
     const std::string layer =
         weights.Has("layers.0.hidden_norm.weight") ? "layers.0." : "midlayer.";
+    for (const std::string& name :
+         {std::string("input_norm.weight"), layer + "self_attn.q_norm.weight",
+          layer + "self_attn.q_proj.bias"}) {
+      if (!weights.Has(name)) continue;
+      return absl::InvalidArgumentError(
+          absl::StrCat(files_.folder(), " has ", name, ", which Baton's EAGLE-3 lacks"));
+    }
     ASSIGN_OR_RETURN(hidden_norm_, upload.Norm(layer + "hidden_norm.weight"));
     ASSIGN_OR_RETURN(const Tensor angles, upload.Angles(target.limits().max_positions));
     ASSIGN_OR_RETURN(w.layers.emplace_back(),

@@ -1,5 +1,6 @@
 #include "node/engine.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "engine/speculative/network_drafter.h"
@@ -60,7 +61,10 @@ void Engine::OnStepDone(std::span<const Sample> samples, Duration elapsed, Insta
 }
 
 void Engine::StartStep(Deadline now) {
-  choice_ = depth_control_.Choose(scheduler_.num_streams());
+  const int streams = scheduler_.num_streams();
+  const EngineOptions& options = scheduler_.options();
+  choice_ = depth_control_.Choose(
+      streams, std::min(options.max_draft_rows, options.max_num_batched_tokens - streams));
   StepPlan plan = scheduler_.Plan(choice_.depth, choice_.passes);
   if (!plan.entries.empty()) {
     progress_owed_since_ = now;

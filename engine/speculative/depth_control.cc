@@ -33,12 +33,15 @@ void DepthControl::Ratio::Add(double more_top, double more_bottom, double keep) 
 DepthControl::DepthControl(int max_depth, int max_passes, bool adaptive)
     : max_depth_(max_depth), max_passes_(max_passes), adaptive_(adaptive) {}
 
-DepthControl::Choice DepthControl::Choose(int streams) const {
+DepthControl::Choice DepthControl::Choose(int streams, int spare_rows) const {
   if (!adaptive_ || max_depth_ == 0) return {max_depth_, max_passes_};
   // With no stream to slow down, the network reads the prompts, so that it can draft for them
   // later.
   if (streams == 0) return {0, std::min(ProbeDepth(), max_passes_)};
-  const int depth = std::max(BestDepth(streams), ProbeIsDue(streams) ? ProbeDepth() : 0);
+  // A network drafts for every stream, so it is wasted unless each has room. Lookup is free.
+  const int limit = max_passes_ > 0 ? std::clamp(spare_rows / streams, 0, max_depth_) : max_depth_;
+  const int depth =
+      std::max(BestDepth(streams, limit), ProbeIsDue(streams) ? std::min(ProbeDepth(), limit) : 0);
   // A step with prompt rows is no yardstick, and one such step is often followed by another.
   const bool time_plain = !last_had_prompts_ &&
                           (!YardstickFits(streams) || steps_since_plain_ >= kMaxStepsWithoutPlain);
@@ -52,12 +55,12 @@ double DepthControl::Overhead(int streams, int depth) const {
          costs.pass.value() * std::min(depth, max_passes_);
 }
 
-int DepthControl::BestDepth(int streams) const {
+int DepthControl::BestDepth(int streams, int limit) const {
   int best_depth = 0;
   double best_speed = kMinSpeedUp;
   double tokens = 1;
   double chance = first_accepted_.value();
-  for (int depth = 1; depth <= max_depth_; ++depth) {
+  for (int depth = 1; depth <= limit; ++depth) {
     tokens += chance;
     chance *= later_accepted_.value();
     if (const double speed = tokens / (1 + Overhead(streams, depth)); speed > best_speed) {
@@ -95,7 +98,9 @@ void DepthControl::ObserveStep(const Step& step) {
   last_passes_ = step.choice.passes;
   last_had_prompts_ = step.prompt_rows > 0;
   ++steps_since_probe_;
-  const bool deep = max_passes_ > 0 ? last_passes_ >= std::min(ProbeDepth(), max_passes_)
+  // With room for only one draft token a stream, a probe cannot go deeper.
+  const bool deep = max_passes_ > 0 ? last_passes_ >= std::min(ProbeDepth(), max_passes_) ||
+                                          (last_passes_ > 0 && ProbeIsDue(step.streams))
                                     : step.choice.depth >= ProbeDepth();
   // A prompt that the network has just read starts a probe, which no missing KV can spoil.
   if (deep) probe_steps_done_ = step.streams == 0 ? 1 : probe_steps_done_ + 1;

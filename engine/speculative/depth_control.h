@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <limits>
 
 namespace baton {
 
@@ -25,7 +26,8 @@ class DepthControl {
   // `max_passes` is 0 without a network.
   DepthControl(int max_depth, int max_passes, bool adaptive);
 
-  Choice Choose(int streams) const;
+  // The step has room for `spare_rows` draft tokens.
+  Choice Choose(int streams, int spare_rows = std::numeric_limits<int>::max()) const;
   void ObserveDraft(int drafted, int accepted);
   void ObserveStep(const Step& step);
 
@@ -48,7 +50,7 @@ class DepthControl {
 
   // The time that drafts of `depth` add to a plain step, in plain steps.
   double Overhead(int streams, int depth) const;
-  int BestDepth(int streams) const;
+  int BestDepth(int streams, int limit) const;
   int ProbeDepth() const;
   int ProbeSteps() const;
   bool ProbeIsDue(int streams) const;

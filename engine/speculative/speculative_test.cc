@@ -211,6 +211,12 @@ TEST_P(DepthControlTest, KeepsDraftingWhileEveryStepHasPromptRows) {
   EXPECT_GT(control_.Choose(2).depth, 0);
 }
 
+TEST_P(DepthControlTest, RunsNoPassWhoseDraftsWouldFindNoRow) {
+  Run(4, 0.9);
+  EXPECT_EQ(control_.Choose(4, 3).passes, 0);
+  EXPECT_EQ(control_.Choose(4, 7).passes, std::min(GetParam(), 1));
+}
+
 TEST_P(DepthControlTest, StaysPutWhenPinned) {
   DepthControl pinned(8, GetParam(), false);
   pinned.ObserveStep({{}, 64, 0, 0, 1});
