@@ -17,18 +17,31 @@ cc_binary(
 baton_library(
     name = "flags",
     srcs = [
+        "bench_flags.h",
         "flag_kinds.h",
         "flags.cc",
     ],
     # This runs once, and optimising CLI11 takes most of a minute.
     copts = ["-O0"],
     deps = [
+        ":bench",
         ":chat",
         ":roles",
         ":serve",
         ":status",
         ":version",
         "//text:utf8",
+    ],
+)
+
+baton_library(
+    name = "bench",
+    deps = [
+        ":process_setup",
+        "//bench:benchmark",
+        "//bench:grpc_client",
+        "//bench:openai_client",
+        "//bench:options",
     ],
 )
 
@@ -166,6 +179,7 @@ baton_library(
 baton_test(
     name = "cli_test",
     srcs = [
+        "bench_flags_test.cc",
         "flags_test.cc",
         "placement_test.cc",
         "restart_policy_test.cc",
@@ -183,6 +197,16 @@ baton_test(
 baton_process_test(
     name = "program_test",
     deps = [
+        "//base/files:temp_folder",
+        "//tests/fixtures",
+        "//tests/harness:cluster",
+    ],
+)
+
+baton_process_test(
+    name = "bench_test",
+    deps = [
+        "//base/files:json_file",
         "//base/files:temp_folder",
         "//tests/fixtures",
         "//tests/harness:cluster",

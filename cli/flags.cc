@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "cli/bench_flags.h"
 #include "cli/flag_kinds.h"
 #include "cli/version.h"
 
@@ -246,6 +247,7 @@ void DefineSubcommands(CLI::App& app, Invocation& result) {
   DefineServe(*app.add_subcommand("serve", "Run a router and its nodes on this machine"), result);
   DefineChat(*app.add_subcommand("chat", "Talk to a running server"), result);
   DefineStatus(*app.add_subcommand("status", "Show a running server's nodes"), result);
+  DefineBench(*app.add_subcommand("bench", "Measure any OpenAI-compatible server"), result);
   DefineRouter(*app.add_subcommand("router", "Run the router, which serves the APIs"), result);
   DefineNode(*app.add_subcommand("prefill", "Run a node that computes prompts"), NodeRole::kPrefill,
              8001, 50052, result);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "cli/bench.h"
 #include "cli/chat.h"
 #include "cli/roles.h"
 #include "cli/serve.h"
@@ -18,8 +19,8 @@ struct TextToPrint {
   std::string text;
 };
 
-using Invocation =
-    std::variant<TextToPrint, ServeOptions, RouterOptions, NodeCommand, ChatOptions, StatusOptions>;
+using Invocation = std::variant<TextToPrint, ServeOptions, RouterOptions, NodeCommand, ChatOptions,
+                                StatusOptions, bench::Options>;
 
 // `arguments` are those after the program's name. A flag that is given twice takes its last value.
 // An error names the flag.

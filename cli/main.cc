@@ -44,6 +44,11 @@ absl::Status Run(const StatusOptions& options) {
   return RunStatus(options);
 }
 
+absl::Status Run(const bench::Options& options) {
+  SetUpProcess("bench");
+  return RunBench(options);
+}
+
 int Main(const std::vector<std::string>& arguments) {
   const absl::StatusOr<Invocation> invocation = ParseCommandLine(arguments);
   if (!invocation.ok()) {

@@ -2,6 +2,7 @@ load("//bazel:defs.bzl", "baton_library")
 load("//bazel:proto.bzl", "baton_proto")
 
 package(default_visibility = [
+    "//bench:__subpackages__",
     "//cli:__subpackages__",
     "//decode_node:__subpackages__",
     "//kvtransfer:__subpackages__",

@@ -5,6 +5,7 @@ package(default_visibility = [":users"])
 package_group(
     name = "users",
     packages = [
+        "//bench/...",
         "//cli/...",
         "//router/...",
         "//tests/...",

@@ -3,6 +3,11 @@ load("//bazel:defs.bzl", "baton_library", "baton_test")
 package(default_visibility = ["//visibility:public"])
 
 baton_library(
+    name = "certificates",
+    deps = ["//base/files:file"],
+)
+
+baton_library(
     name = "http_server",
     srcs = [
         "http_server.cc",

@@ -8,6 +8,7 @@ baton_library(name = "progress")
 
 baton_library(
     name = "settings",
+    implementation_deps = ["//base/http:certificates"],
     deps = ["//base/files:file"],
 )
 

@@ -9,6 +9,7 @@
 
 #include "absl/strings/ascii.h"
 #include "base/files/file.h"
+#include "base/http/certificates.h"
 
 namespace baton {
 namespace {
@@ -45,20 +46,6 @@ std::string Token(const std::string& hf_home) {
   return std::string(token.substr(0, token.find_first_of(" \t\r\n")));
 }
 
-// libcurl's own default is a path on the machine that built it.
-std::string SystemCaFile() {
-  for (const char* path : {
-           "/etc/ssl/certs/ca-certificates.crt",                 // Debian, Ubuntu, Arch, Alpine
-           "/etc/pki/tls/certs/ca-bundle.crt",                   // Red Hat, Amazon Linux
-           "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Fedora
-           "/etc/ssl/ca-bundle.pem",                             // SUSE
-           "/etc/ssl/cert.pem",
-       }) {
-    if (FileExists(path)) return path;
-  }
-  return "";
-}
-
 }  // namespace
 
 HubSettings HubSettings::FromEnvironment() {
@@ -67,13 +54,14 @@ HubSettings HubSettings::FromEnvironment() {
   std::string endpoint = Variable({"HF_ENDPOINT"}, "https://huggingface.co");
   while (endpoint.ends_with('/')) endpoint.pop_back();
   const std::string offline = absl::AsciiStrToLower(Variable({"HF_HUB_OFFLINE"}));
+  const Certificates certificates = Certificates::FromEnvironment();
   return {
       .endpoint = endpoint,
       .cache = PathVariable({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, hf_home + "/hub"),
       .token = Token(hf_home),
       .offline = offline == "1" || offline == "true" || offline == "yes" || offline == "on",
-      .ca_file = Variable({"SSL_CERT_FILE"}, SystemCaFile()),
-      .ca_folder = Variable({"SSL_CERT_DIR"}),
+      .ca_file = certificates.file,
+      .ca_folder = certificates.folder,
   };
 }
 
