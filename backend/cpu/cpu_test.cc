@@ -112,7 +112,7 @@ TEST(KvPool, RefusesRegionsOutsideIt) {
   ASSERT_OK_AND_ASSIGN(const auto pool, KvPool::Create(KvLayout({8, 64, {1, 1}}, 4)));
   for (const KvRegion& region : {KvRegion{0, 1, {4}}, {0, 1, {-1}}, {1, 2, {0}}, {-1, 1, {0}}}) {
     EXPECT_THAT(pool->Unpack(region, nullptr),
-                IsError(absl::StatusCode::kInvalidArgument, "outside"));
+                IsError(absl::StatusCode::kInvalidArgument, "not in the pool"));
   }
 }
 
