@@ -20,7 +20,7 @@ namespace baton {
 
 class Callers {
  public:
-  static constexpr Duration kSilenceLimit = std::chrono::seconds(5);
+  static constexpr Duration kSilenceLimit = std::chrono::milliseconds(4500);
   static constexpr Duration kIdleLimit = std::chrono::seconds(10);
   static constexpr size_t kMaxUnsent = 4096;
 
