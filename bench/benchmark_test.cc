@@ -204,6 +204,7 @@ TEST(OpenAiClient, SendsTheKeyAndNeverShowsIt) {
   options.api_key = "two\r\nLines: 2";
   EXPECT_THAT(MakeOpenAiClient(options)->Connect(),
               IsError(absl::StatusCode::kInvalidArgument, "the API key"));
+  server.wait();
   close(listener);
 }
 

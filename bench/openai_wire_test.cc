@@ -54,8 +54,8 @@ TEST(StreamReader, SkipsChunksThatOnlyAnnounce) {
       R"({"choices": [{"delta": {"role": null, "reasoning_content": "Hm"}}]})",
       R"({"choices": [{"delta": {"content": ""}, "finish_reason": null}]})",
       R"({"choices": [{"delta": {}, "finish_reason": "length"}]})",
-      R"({"choices": [{"delta": {}}], "usage": {"prompt_tokens": 9, "completion_tokens": 4,)"
-      R"( "prompt_tokens_details": {"cached_tokens": 8}}})",
+      absl::StrCat(R"({"choices": [{"delta": {}}], "usage": {"prompt_tokens": 9,)",
+                   R"( "completion_tokens": 4, "prompt_tokens_details": {"cached_tokens": 8}}})"),
       "[DONE]",
   });
   EXPECT_EQ(reply.error, "");

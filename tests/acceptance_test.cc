@@ -92,7 +92,10 @@ TEST_P(AcceptanceTest, StaysCloseAfterPreemptions) {
   options_.decode.flags = {absl::StrCat("--num-kv-blocks=", blocks)};
   ASSERT_OK_AND_ASSIGN(const auto cluster, Cluster::Start(options_));
   const json& run = runs_.back();
-  EXPECT_LE(Difference("preempted", run, GenerateTogether(cluster->router(), Requests(run))), 3);
+  std::vector<v1::GenerateRequest> requests = Requests(run);
+  // Each displaces those before it. A small pool alone preempts only by chance.
+  for (int i = 0; i < requests.size(); ++i) requests[i].set_priority(-i);
+  EXPECT_LE(Difference("preempted", run, GenerateTogether(cluster->router(), requests)), 3);
   EXPECT_GT(*cluster->decode().Metric("baton_preemptions_total"), 0);
 }
 
