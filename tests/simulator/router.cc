@@ -75,8 +75,8 @@ void Router::Run(RouterActions actions) {
 }
 
 void Router::Do(const router_action::Resolve& resolve) {
-  After(world().Delay(1ms), [this, name = resolve.name, addresses = dns_(resolve.name)]() mutable {
-    Run(core_.OnResolved(name, std::move(addresses), Now()));
+  After(world().Delay(1ms), [this, name = resolve.name, addresses = dns_(resolve.name)] {
+    Run(core_.OnResolved(name, addresses, Now()));
   });
 }
 
