@@ -302,17 +302,18 @@ baton_test(
 
 baton_test(
     name = "router_test",
-    srcs = [
-        "prepared_request_test.cc",
-        "worker_pool_test.cc",
-    ],
+    srcs = ["prepared_request_test.cc"],
     deps = [
         ":field_error",
         ":prepared_request",
         ":testing",
-        ":worker_pool",
         "//tests/fixtures",
     ],
+)
+
+baton_test(
+    name = "worker_pool_test",
+    deps = [":worker_pool"],
 )
 
 baton_test(
