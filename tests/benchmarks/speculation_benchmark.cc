@@ -1,6 +1,6 @@
-// Decode throughput of the real model with `ngram` speculation, as a multiple of plain decoding in
-// the same run. Both are real colocated servers, measured in turns. docs/performance.md has the
-// method.
+// Decode throughput of the real model with speculation, as a multiple of plain decoding in the same
+// run. The argument is a speculative config, by default `ngram`'s. Both are real colocated servers,
+// measured in turns. docs/performance.md has the method.
 #include <algorithm>
 #include <iostream>
 
@@ -85,12 +85,12 @@ void Compare(const std::string& name, Cluster& plain, Cluster& speculating,
             << std::flush;
 }
 
-absl::Status RunAll() {
+absl::Status RunAll(const std::string& config) {
   const absl::StatusOr<std::string> model = RealModelFolder();
   if (!model.ok()) return model.status();
   ClusterOptions options{.model = *model, .prefill_replicas = 0, .node_flags = {"--threads=2"}};
   const auto plain = Cluster::Start(options);
-  options.decode.flags = {R"(--speculative-config={"method": "ngram"})"};
+  options.decode.flags = {"--speculative-config=" + config};
   const auto speculating = Cluster::Start(options);
   if (!plain.ok() || !speculating.ok()) return plain.ok() ? speculating.status() : plain.status();
 
@@ -107,8 +107,8 @@ absl::Status RunAll() {
 }  // namespace
 }  // namespace baton
 
-int main() {
-  const absl::Status status = baton::RunAll();
+int main(int argc, char** argv) {
+  const absl::Status status = baton::RunAll(argc > 1 ? argv[1] : R"({"method": "ngram"})");
   if (!status.ok()) std::cerr << status.message() << "\n";
   return status.ok() ? 0 : 1;
 }
