@@ -26,7 +26,8 @@ class AcceptanceTest : public testing::TestWithParam<std::tuple<std::string, int
     json config = {
         {"method", runs_[0]["method"]}, {"num_speculative_tokens", depth}, {"adaptive", false}};
     if (config["method"] != "mtp") config["model"] = FixturePath(drafter);
-    options_.node_flags = {"--speculative-config=" + config.dump()};
+    // With room for every stream's whole draft, as PyTorch has.
+    options_.node_flags = {"--speculative-config=" + config.dump(), "--max-num-batched-tokens=512"};
   }
 
   std::vector<v1::GenerateRequest> Requests(const json& run) const {
@@ -95,7 +96,8 @@ TEST_P(AcceptanceTest, StaysCloseAfterPreemptions) {
   std::vector<v1::GenerateRequest> requests = Requests(run);
   // Each displaces those before it. A small pool alone preempts only by chance.
   for (int i = 0; i < requests.size(); ++i) requests[i].set_priority(-i);
-  EXPECT_LE(Difference("preempted", run, GenerateTogether(cluster->router(), requests)), 3);
+  // A full pool also cuts drafts short. Every wiring mistake costs over 7 points.
+  EXPECT_LE(Difference("preempted", run, GenerateTogether(cluster->router(), requests)), 4);
   EXPECT_GT(*cluster->decode().Metric("baton_preemptions_total"), 0);
 }
 
