@@ -97,7 +97,7 @@ TEST_P(AcceptanceTest, StaysCloseAfterPreemptions) {
   // Each displaces those before it. A small pool alone preempts only by chance.
   for (int i = 0; i < requests.size(); ++i) requests[i].set_priority(-i);
   // A full pool also cuts drafts short. Every wiring mistake costs over 7 points.
-  EXPECT_LE(Difference("preempted", run, GenerateTogether(cluster->router(), requests)), 4);
+  EXPECT_LE(Difference("preempted", run, GenerateTogether(cluster->router(), requests)), 3);
   EXPECT_GT(*cluster->decode().Metric("baton_preemptions_total"), 0);
 }
 
