@@ -17,10 +17,10 @@ baton_library(
         ":resolver",
         ":routing_options",
         ":served_model",
+        ":serving_options",
         "//base:status",
         "//base/http:http_server",
         "//base/http:probes",
-        "//checkpoint",
         "//metrics:registry",
         "//router/openai:reply_json",
         "//router/openai:routes",
@@ -167,6 +167,11 @@ baton_library(
         ":placement_policy",
         "//base:clock",
     ],
+)
+
+baton_library(
+    name = "serving_options",
+    deps = ["//checkpoint"],
 )
 
 baton_library(name = "resolver")

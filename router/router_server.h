@@ -6,15 +6,13 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "checkpoint/checkpoint.h"
 #include "router/resolver.h"
 #include "router/routing_options.h"
+#include "router/serving_options.h"
 
 namespace baton {
 
-struct RouterOptions : RoutingOptions {
-  CheckpointSpec checkpoint;
-  std::string served_model_name;  // Empty means `checkpoint.model`.
+struct RouterOptions : RoutingOptions, ServingOptions {
   std::string host = "127.0.0.1";
   int port = 8000;  // HTTP. For either port, 0 takes a free one.
   int grpc_port = 50051;
