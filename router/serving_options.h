@@ -15,8 +15,9 @@ struct ServingOptions {
   // The formats of tool calls and of thinking, by vLLM's names. Empty means what the template uses.
   std::string tool_call_parser;
   std::string reasoning_parser;
-  // Whether generation_config.json gives the sampling values that a request leaves out.
-  bool use_generation_config = true;
+  // Where the sampling values that a request leaves out come from: "auto" is the checkpoint's
+  // generation_config.json, "vllm" is none, and anything else is a folder with that file.
+  std::string generation_config = "auto";
   std::string version;  // The program's, such as "0.1.0", for clients that ask.
 };
 
