@@ -8,6 +8,16 @@
 
 namespace baton {
 
+BlockHash RootHash(std::string_view cache_salt) {
+  if (cache_salt.empty()) return {};
+  BlockHash digest;
+  SHA256(reinterpret_cast<const uint8_t*>(cache_salt.data()), cache_salt.size(), digest.data());
+  // A salt could spell a block's input, and so take that block's hash. No block is without tokens.
+  BlockHash root;
+  SHA256(digest.data(), digest.size(), root.data());
+  return root;
+}
+
 BlockHash HashBlock(const BlockHash& parent, std::span<const TokenId> tokens) {
   absl::InlinedVector<uint8_t, 256> input(parent.size() + tokens.size_bytes());
   std::memcpy(input.data(), parent.data(), parent.size());

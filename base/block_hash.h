@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <string_view>
 
 #include "base/types.h"
 
@@ -16,7 +17,10 @@ using BlockHash = std::array<uint8_t, 32>;
 // The first bytes of a hash. They are enough for placement, where a collision costs a cache miss.
 using BlockKey = uint64_t;
 
-// `parent` is the previous block's hash, or all zeros for the first block.
+// The parent of a prompt's first block. Prompts with different salts share no hash.
+BlockHash RootHash(std::string_view cache_salt);
+
+// `parent` is the previous block's hash, or RootHash() for the first block.
 BlockHash HashBlock(const BlockHash& parent, std::span<const TokenId> tokens);
 
 BlockKey KeyOf(const BlockHash& hash);
