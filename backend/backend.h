@@ -89,9 +89,10 @@ class Backend {
   virtual absl::Status Start(int num_blocks, ForwardPass forward) = 0;
   virtual KvStore& kv() = 0;
 
-  // Steps. Launch() runs the forward pass on `batch`, which must live until Wait() returns one
-  // Sample for each SampleRow. `listener`, which may be empty, is called inside either of the two.
-  // Up to max_draft_passes of a drafter may share one Wait(), which returns their samples in turn.
+  // Steps. Launch() queues the forward pass on `batch`, which must live until Wait() returns one
+  // Sample for each SampleRow. `listener`, which may be empty, is called inside Wait(). Two steps
+  // may be queued, and Wait() ends the older. Up to max_draft_passes of a drafter are one step,
+  // whose samples come in turn.
   virtual void Launch(const Batch& batch, LayerListener listener) = 0;
   virtual absl::StatusOr<std::vector<Sample>> Wait() = 0;
   // A tensor's elements as floats. Between steps, for tests and debugging.

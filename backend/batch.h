@@ -46,11 +46,15 @@ inline void CountSeen(TokenId token, std::vector<SeenToken>& seen) {
 enum class Pass : uint8_t {
   kModel,
   kFirstDraft,
-  kNextDraft,  // Row i takes its token from sample i of the pass before, not from `tokens`.
+  kNextDraft,  // Follows another of the drafter's passes, and shares its Wait().
 };
 
+// Stands, among a batch's tokens, for the one that the pass before gives as its sample `index`. The
+// host need not have seen that token. Negative, and its own inverse.
+constexpr int Carried(int index) { return ~index; }
+
 struct Batch {
-  std::vector<TokenId> tokens;  // [rows]
+  std::vector<TokenId> tokens;  // [rows]: ids, or Carried().
   std::vector<Chunk> chunks;    // In row order, and covering every row.
   std::vector<SampleRow> samples;
   Pass pass = Pass::kModel;

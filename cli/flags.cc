@@ -119,6 +119,10 @@ void AddEngineFlags(CLI::App& app, NodeCommand& command) {
       ->capture_default_str();
   app.add_flag("--enable-prefix-caching,!--no-enable-prefix-caching", engine.enable_prefix_caching,
                "Reuse the KV of prompts that begin alike. On by default");
+  app.add_flag_function(
+      "--async-scheduling,!--no-async-scheduling",
+      [&engine](int64_t on) { engine.async_scheduling = on > 0; },
+      "Plan and queue each step while the one before it runs. On by default on a GPU");
   AddSeconds(app, "--stall-timeout", command.options.stall_timeout, 0.1,
              "/health fails once a node has had work and finished no step for this long");
   app.add_option("--speculative-config", command.options.speculative_config,

@@ -119,6 +119,18 @@ TEST(Flags, ServeGivesTheLimitsToEveryRoleAndTheRoutingFlagsToTheRouter) {
   EXPECT_EQ(node.engine.max_prompt_tokens_per_step, 12);
 }
 
+TEST(Flags, AsyncSchedulingIsLeftToTheDeviceUnlessGiven) {
+  const auto on_node = [](Words serve_words) {
+    serve_words.insert(serve_words.begin(), "serve");
+    Words words = Parse<ServeOptions>(serve_words).engine_flags;
+    words.insert(words.begin(), {"decode", "m"});
+    return Parse<NodeCommand>(words).options.engine.async_scheduling;
+  };
+  EXPECT_EQ(on_node({}), std::nullopt);
+  EXPECT_EQ(on_node({"--async-scheduling"}), true);
+  EXPECT_EQ(on_node({"--async-scheduling", "--no-async-scheduling"}), false);
+}
+
 TEST(Flags, TheLastValueOfARepeatedFlagWins) {
   const auto node = Parse<NodeCommand>({"decode", "m", "--threads=1", "--device=cuda",
                                         "--no-enable-prefix-caching", "--threads=2", "--device=cpu",

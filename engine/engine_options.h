@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 namespace baton {
 
 // The engine flags, under their flags' names. 0 leaves a choice to the engine.
@@ -26,6 +28,8 @@ struct EngineOptions {
   bool fp8_weights = false;
   // --kv-cache-dtype fp8
   bool fp8_kv_cache = false;
+  // Whether a step is planned and queued while the one before it runs. Empty: on a GPU.
+  std::optional<bool> async_scheduling;
 };
 
 }  // namespace baton

@@ -26,7 +26,7 @@ class HashModel {
       for (int position = 0; position < chunk.first_position + chunk.num_rows; ++position) {
         uint64_t& slot = block(chunk.blocks.at(position / block_size_))[position % block_size_];
         const int row = chunk.first_row + position - chunk.first_position;
-        if (row >= chunk.first_row) slot = Mix(state, batch.tokens[row]);
+        if (row >= chunk.first_row) slot = Mix(state, Resolve(batch.tokens[row]));
         state = Mix(state, slot);
         if (row >= chunk.first_row) states.push_back(state);
       }
@@ -38,6 +38,7 @@ class HashModel {
       samples.push_back({static_cast<TokenId>(
           Mix(Mix(states.at(row.row), row.position), row.params.seed + penalties) % kVocabSize)});
     }
+    last_samples_ = samples;
     return samples;
   }
 
@@ -46,6 +47,10 @@ class HashModel {
   }
 
  private:
+  TokenId Resolve(TokenId token) const {
+    return token < 0 ? last_samples_.at(Carried(token)).token : token;
+  }
+
   static uint64_t Mix(uint64_t a, uint64_t b) {
     const uint64_t product = (a * 31 + b + 1) * 0x9e3779b97f4a7c15;
     return product ^ (product >> 29);
@@ -53,6 +58,7 @@ class HashModel {
 
   int block_size_;
   std::vector<uint64_t> slots_;
+  std::vector<Sample> last_samples_;
 };
 
 }  // namespace baton

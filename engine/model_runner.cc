@@ -81,6 +81,8 @@ absl::StatusOr<std::unique_ptr<ModelRunner>> ModelRunner::Load(
   if (resolved.max_num_batched_tokens == 0) {
     resolved.max_num_batched_tokens = DefaultStepRows(device);
   }
+  // A CPU's step takes the very cores that would plan beside it.
+  resolved.async_scheduling = options.async_scheduling.value_or(device.is_gpu);
   resolved.fp8_weights = options.fp8_weights || config.fp8_weights;
   ASSIGN_OR_RETURN(const int wanted_model_len, WantedModelLen(config, options));
   const int64_t asked_tokens = int64_t{options.num_kv_blocks} * options.block_size;

@@ -70,6 +70,41 @@ StepPlan Scheduler::Plan(int draft_depth, int draft_passes) {
   return plan;
 }
 
+StepPlan Scheduler::PlanAhead(const StepPlan& running) {
+  StepPlan plan{.max_rows = options_.max_num_batched_tokens};
+  if (!MayPlanBehind(running)) return plan;
+  int samples = 0;
+  for (size_t i = 0; i < running.entries.size(); samples += running.entries[i++].samples) {
+    const auto it = FindAdmitted(running.entries[i].id);
+    if (it == admitted_.end()) continue;
+    it->second.running_rows = running.batch.chunks[i].num_rows;
+    if (running.entries[i].samples > 0) it->second.running_sample = samples;
+  }
+  const auto is_ready = [this](Slot& slot) {
+    if (!slot.wants_rows()) return true;
+    if (slot.running_sample && !slot.sequence.CanSampleBlind()) return false;
+    return CanRun(slot) || pool_.Grow(*slot.lease);
+  };
+  if (std::ranges::all_of(std::views::values(admitted_), is_ready)) {
+    AddStreams(0, plan);
+    AddPrompts(plan);
+  }
+  for (auto& [key, slot] : admitted_) {
+    slot.running_rows = 0;
+    slot.running_sample.reset();
+  }
+  return plan;
+}
+
+bool Scheduler::MayPlanBehind(const StepPlan& running) const {
+  if (drafter_ != nullptr || running.reports_layers) return false;
+  // Behind a long step, the host's time is nothing. What counts is that the next plan sees the
+  // requests that arrive meanwhile, and the blocks that this one caches.
+  const int prompt_rows = static_cast<int>(running.batch.tokens.size()) - running.streams;
+  if (prompt_rows > options_.max_num_batched_tokens / 4) return false;
+  return waiting_.empty() || !CanDisplace(*waiting_.begin());
+}
+
 void Scheduler::LayerDone(const StepPlan& plan, int layer) {
   for (size_t i = 0; i < plan.entries.size(); ++i) {
     const auto it = FindAdmitted(plan.entries[i].id);
@@ -124,7 +159,7 @@ int Scheduler::BlocksFor(const Slot& slot) const {
 }
 
 bool Scheduler::CanRun(const Slot& slot) const {
-  return slot.flow != KvFlow::kIncoming && slot.sequence.length() <= Capacity(slot);
+  return slot.wants_rows() && slot.length() <= Capacity(slot);
 }
 
 int Scheduler::RowsLeft(const StepPlan& plan) {
@@ -164,7 +199,7 @@ Scheduler::Slots::iterator Scheduler::AdmitFirstWaiter() {
 void Scheduler::GrowLeases() {
   for (auto it = admitted_.begin(); it != admitted_.end(); ++it) {
     Slot& slot = it->second;
-    while (slot.flow != KvFlow::kIncoming && !CanRun(slot) && !pool_.Grow(*slot.lease)) {
+    while (slot.wants_rows() && !CanRun(slot) && !pool_.Grow(*slot.lease)) {
       if (BlocksAreReturning()) return;
       const bool is_last = std::next(it) == admitted_.end();
       PreemptLast();
@@ -270,13 +305,21 @@ void Scheduler::AddChunk(SequenceId id, Slot& slot, std::span<const TokenId> dra
   if (DraftOrder& order = plan.draft_order; order.passes > 0) {
     order.items.push_back(OrderDraft(slot, rows, drafted, order.passes));
   }
-  const auto first_token = slot.sequence.tokens().begin() + slot.computed;
-  batch.tokens.insert(batch.tokens.end(), first_token, first_token + rows);
+  if (slot.running_sample) {
+    batch.tokens.push_back(Carried(*slot.running_sample));
+  } else {
+    const auto first_token = slot.sequence.tokens().begin() + slot.next_position();
+    batch.tokens.insert(batch.tokens.end(), first_token, first_token + rows);
+  }
   batch.tokens.insert(batch.tokens.end(), draft.begin(), draft.end());
-  batch.chunks.push_back({first_row, rows + drafted, slot.computed, slot.lease->blocks()});
+  batch.chunks.push_back({first_row, rows + drafted, slot.next_position(), slot.lease->blocks()});
   const int samples = rows == slot.pending() ? 1 + drafted : 0;
+  // The rows past the sequence's own tokens: a carried one, or the draft.
+  const int carried = slot.length() - slot.sequence.length();
+  const auto beyond = std::span(std::as_const(batch.tokens)).last(carried + drafted);
   for (int i = 0; i < samples; ++i) {
-    batch.samples.push_back(slot.sequence.SampleAfter(draft.first(i), first_row + rows - 1 + i));
+    batch.samples.push_back(
+        slot.sequence.SampleAfter(beyond.first(carried + i), first_row + rows - 1 + i));
   }
   plan.entries.push_back({id, samples, slot.lease});
   plan.reports_layers |= slot.flow == KvFlow::kOutgoing;

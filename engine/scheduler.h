@@ -1,12 +1,14 @@
 // Decides which rows each step computes, and who gets blocks. It has no clock, thread or tensor,
 // and no phases: a sequence is its tokens and how many of them are computed.
 //
-// A step is Plan(), then the runner, then Commit(). Every other method may be called in between.
+// A step is Plan() or PlanAhead(), then the runner, then Commit(). Steps are committed in order.
+// Every method but Plan() may be called in between.
 #pragma once
 
 #include <compare>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -86,6 +88,11 @@ class Scheduler {
   // The plan is empty if nothing can run. A depth above 0 needs a drafter. The passes are those of
   // a draft network after the step, whose guesses the next step checks.
   StepPlan Plan(int draft_depth = 0, int draft_passes = 0);
+  // The step after `running`, the only one that is not committed. Its streams go on from tokens
+  // that the host has not seen, and Commit() drops the row of one that such a token has ended. The
+  // plan is empty if it has to wait for the commit: for drafts, for the value of a token, or to
+  // preempt.
+  StepPlan PlanAhead(const StepPlan& running);
   void LayerDone(const StepPlan& plan, int layer);
   void Commit(const StepPlan& plan, std::span<const Sample> samples, const Drafts& guesses = {});
 
@@ -109,8 +116,17 @@ class Scheduler {
     KvFlow flow;
     std::shared_ptr<BlockLease> lease;  // Null while waiting.
     int computed = 0;
+    // Inside PlanAhead(): its rows in the running step, and which sample there is its next token.
+    int running_rows = 0;
+    std::optional<int> running_sample;
 
-    int pending() const { return sequence.length() - computed; }
+    // These count what the running step will have added.
+    int length() const { return sequence.length() + (running_sample ? 1 : 0); }
+    int next_position() const { return computed + running_rows; }
+    int pending() const { return length() - next_position(); }
+    bool wants_rows() const {
+      return flow != KvFlow::kIncoming && length() < sequence.max_length();
+    }
     bool is_stream() const { return flow != KvFlow::kIncoming && pending() == 1; }
   };
   struct Key {
@@ -131,6 +147,7 @@ class Scheduler {
   // Returns admitted_.end() if the first waiter must go on waiting.
   Slots::iterator AdmitFirstWaiter();
   void GrowLeases();
+  bool MayPlanBehind(const StepPlan& running) const;
   void MakeRoomForUrgent();
   bool CanDisplace(const Slots::value_type& waiter) const;
   void PreemptLast();

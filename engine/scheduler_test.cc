@@ -35,7 +35,9 @@ struct Bench {
 
   // Returns the rows of each chunk.
   std::vector<int> Step() {
-    const StepPlan plan = scheduler.Plan(draft_depth);
+    const StepPlan plan = next.entries.empty() ? scheduler.Plan(draft_depth) : std::move(next);
+    next = plans_ahead && !plan.entries.empty() ? scheduler.PlanAhead(plan) : StepPlan();
+    carried += std::ranges::count_if(next.batch.tokens, [](TokenId token) { return token < 0; });
     EXPECT_LE(plan.batch.tokens.size(), scheduler.options().max_num_batched_tokens);
     EXPECT_LE(plan.batch.samples.size(), plan.entries.size() + scheduler.options().max_draft_rows);
     scheduler.Commit(plan, model.Run(plan.batch));
@@ -70,6 +72,9 @@ struct Bench {
 
   Scheduler scheduler;
   HashModel model;
+  bool plans_ahead = false;
+  StepPlan next;
+  int carried = 0;
   int draft_depth = 0;
   int drafted = 0;
   int accepted = 0;
@@ -339,18 +344,61 @@ TEST(SchedulerTest, RebuildsPenaltiesFromAPromptAndItsEarlierOutput) {
   EXPECT_NE(Reference(spec), std::vector(whole.begin() + 3, whole.end()));
 }
 
+TEST(SchedulerTest, PlansAheadFromUnseenTokensButNotPastTheLimit) {
+  Bench bench(Options(8));
+  bench.plans_ahead = true;
+  bench.scheduler.Add(1, Spec(3, 2), KvFlow::kLocal);
+  bench.scheduler.Add(2, Spec(8, 4, 100), KvFlow::kLocal);
+  EXPECT_THAT(bench.Step(), ElementsAre(3, 8));
+  EXPECT_THAT(bench.next.batch.tokens, ElementsAre(Carried(0), Carried(1)));
+  bench.Step();
+  EXPECT_THAT(bench.next.batch.tokens, ElementsAre(Carried(1)));
+  bench.RunAll();
+  EXPECT_EQ(bench.output[1], Reference(Spec(3, 2)));
+  EXPECT_EQ(bench.output[2], Reference(Spec(8, 4, 100)));
+}
+
+TEST(SchedulerTest, DropsTheRowPlannedPastAStopTokenAndKeepsItsBlocksUntilThen) {
+  SequenceSpec spec = Spec(3, 10);
+  spec.stop_tokens = {Reference(spec)[0]};
+  Bench bench(Options(8));
+  bench.plans_ahead = true;
+  bench.scheduler.Add(1, spec, KvFlow::kLocal);
+  bench.Step();
+  EXPECT_EQ(bench.finish[1], Finish::kStop);
+  EXPECT_EQ(bench.scheduler.blocks().held, 1);
+  EXPECT_THAT(bench.Step(), ElementsAre(1));
+  EXPECT_EQ(bench.output[1], spec.stop_tokens);
+  EXPECT_EQ(bench.scheduler.blocks().held, 0);
+}
+
+TEST(SchedulerTest, WaitsForTheCommitBehindPenaltiesAndLongPrompts) {
+  SequenceSpec penalized = Spec(3, 10);
+  penalized.sampling.presence_penalty = 1;
+  for (const SequenceSpec& spec : {penalized, Spec(17, 10)}) {
+    Bench bench(Options(8));
+    bench.scheduler.Add(1, spec, KvFlow::kLocal);
+    EXPECT_TRUE(bench.scheduler.PlanAhead(bench.scheduler.Plan()).entries.empty());
+  }
+}
+
 TEST(SchedulerTest, RandomTrafficInATinyPoolEqualsTheReference) {
   size_t preemptions = 0;
-  for (int seed = 0; seed < 50; ++seed) {
+  int carried = 0;
+  for (int seed = 0; seed < 100; ++seed) {
     std::mt19937 random(seed);
     const auto below = [&](int n) { return static_cast<int>(random() % n); };
     std::map<SequenceId, SequenceSpec> survivors;
-    Bench bench(Options(13, 1 + below(40)), std::make_unique<OracleDrafter>(survivors, 0.3));
-    bench.draft_depth = seed % 2 * below(9);
+    const bool drafts = seed % 2 == 1;
+    Bench bench(Options(13, 1 + below(40)),
+                drafts ? std::make_unique<OracleDrafter>(survivors, 0.3) : nullptr);
+    bench.draft_depth = drafts ? below(9) : 0;
+    bench.plans_ahead = seed % 8 > 0;
     for (SequenceId id = 1; id <= 30; ++id) {
       SequenceSpec spec = Spec(1 + below(40), 1 + below(60), below(3));
       spec.sampling.seed = below(2);
-      spec.sampling.repetition_penalty = 1 + below(2);
+      spec.sampling.repetition_penalty = below(4) == 0 ? 2 : 1;
+      for (int i = 0; i < 10; ++i) spec.stop_tokens.push_back(below(HashModel::kVocabSize));
       const Rank rank{below(3), below(4) > 0, Deadline() + std::chrono::seconds(below(9))};
       const KvFlow flow = below(3) == 0 ? KvFlow::kIncoming : KvFlow::kLocal;
       bench.scheduler.Add(id, survivors[id] = spec, flow, rank);
@@ -371,7 +419,9 @@ TEST(SchedulerTest, RandomTrafficInATinyPoolEqualsTheReference) {
     }
     EXPECT_EQ(bench.scheduler.blocks().held, 0);
     preemptions += bench.preempted.size();
+    carried += bench.carried;
   }
+  EXPECT_GT(carried, 1000);
   EXPECT_GT(preemptions, 100);
 }
 

@@ -36,6 +36,8 @@ class Sequence {
 
   // Asks batch row `row` for the token that would follow if `draft` were appended.
   SampleRow SampleAfter(std::span<const TokenId> draft, int row) const;
+  // Whether SampleAfter() needs only the draft's length, and not its tokens.
+  bool CanSampleBlind() const { return !HasPenalty(spec_.sampling); }
 
   // The hashes of the whole blocks among the first `num_tokens` tokens.
   std::span<const BlockHash> Hashes(int num_tokens, int block_size);

@@ -8,9 +8,9 @@
 namespace baton {
 
 Engine::Engine(const EngineOptions& options, const SpeculativeConfig& speculation,
-               NodeMetrics& metrics, Launch launch, Handlers handlers)
+               NodeMetrics& metrics, Run run, Handlers handlers)
     : metrics_(metrics),
-      launch_(std::move(launch)),
+      run_(std::move(run)),
       handlers_(std::move(handlers)),
       scheduler_(options, NewDrafter(speculation)),
       depth_control_(speculation.num_speculative_tokens, speculation.num_model_steps,
@@ -34,47 +34,63 @@ void Engine::Settle(Instant now) {
 }
 
 void Engine::OnLayerDone(int layer, Instant now) {
-  scheduler_.LayerDone(*running_, layer);
+  scheduler_.LayerDone(plans_.front(), layer);
   progress_owed_since_ = now.steady;
   Settle(now);
 }
 
 void Engine::OnStepDone(std::span<const Sample> samples, Duration elapsed, Instant now,
                         const Guesses& guesses) {
+  const StepPlan& plan = plans_.front();
   const double seconds = ToSeconds(elapsed + guesses.elapsed);
   metrics_.step_seconds.Observe(seconds);
-  metrics_.step_sequences.Observe(running_->entries.size());
-  metrics_.computed_tokens.Increment(running_->batch.tokens.size());
+  metrics_.step_sequences.Observe(plan.entries.size());
+  metrics_.computed_tokens.Increment(plan.batch.tokens.size());
   metrics_.sampled_tokens.Increment(samples.size());
-  const int rows = static_cast<int>(running_->batch.tokens.size());
+  const int rows = static_cast<int>(plan.batch.tokens.size());
   costs_.Observe(rows, seconds);
   depth_control_.ObserveStep({.choice = choice_,
-                              .streams = running_->streams,
-                              .draft_rows = running_->draft_rows,
-                              .prompt_rows = rows - running_->streams - running_->draft_rows,
+                              .streams = plan.streams,
+                              .draft_rows = plan.draft_rows,
+                              .prompt_rows = rows - plan.streams - plan.draft_rows,
                               .model_seconds = ToSeconds(elapsed),
                               .draft_seconds = ToSeconds(guesses.elapsed)});
-  scheduler_.Commit(*running_, samples, guesses.drafts);
-  running_.reset();
+  scheduler_.Commit(plan, samples, guesses.drafts);
+  plans_.pop_front();
+  running_ = false;
   progress_owed_since_.reset();
   Settle(now);
 }
 
 void Engine::StartStep(Deadline now) {
-  const int streams = scheduler_.num_streams();
-  const EngineOptions& options = scheduler_.options();
-  choice_ = depth_control_.Choose(
-      streams, std::min(options.max_draft_rows, options.max_num_batched_tokens - streams));
-  StepPlan plan = scheduler_.Plan(choice_.depth, choice_.passes);
-  if (!plan.entries.empty()) {
+  if (plans_.empty()) PlanStep();
+  if (plans_.size() == 1 && scheduler_.options().async_scheduling.value_or(false)) {
+    Queue(scheduler_.PlanAhead(plans_.front()));
+  }
+  if (!plans_.empty()) {
     progress_owed_since_ = now;
-    launch_(running_.emplace(std::move(plan)));
+    running_ = true;
+    run_(plans_.front());
   } else if (scheduler_.num_waiting() + scheduler_.num_admitted() == 0 ||
              scheduler_.AwaitsOwner()) {
     progress_owed_since_.reset();
   } else if (!progress_owed_since_) {
     progress_owed_since_ = now;
   }
+}
+
+void Engine::PlanStep() {
+  const int streams = scheduler_.num_streams();
+  const EngineOptions& options = scheduler_.options();
+  choice_ = depth_control_.Choose(
+      streams, std::min(options.max_draft_rows, options.max_num_batched_tokens - streams));
+  Queue(scheduler_.Plan(choice_.depth, choice_.passes));
+}
+
+void Engine::Queue(StepPlan plan) {
+  if (plan.entries.empty()) return;
+  plans_.push_back(std::move(plan));
+  if (handlers_.on_planned) handlers_.on_planned(plans_.back());
 }
 
 void Engine::Count(const EngineEvent& event) {

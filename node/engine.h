@@ -2,6 +2,7 @@
 // it cost. It has no thread or clock; its owner runs the plans.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <optional>
 #include <span>
@@ -21,17 +22,20 @@ class Engine {
     std::function<void(const EngineEvent&, Instant)> on_event;
     // After the last event, when the next step is already running.
     std::function<void()> on_settled;
+    // May be empty. Hears of each plan before it is run, perhaps while the step before it runs, so
+    // that a device can queue it.
+    std::function<void(const StepPlan&)> on_planned;
   };
   // What the draft network made of a plan's DraftOrder.
   struct Guesses {
     Drafts drafts;
     Duration elapsed;
   };
-  // Starts a step and returns. The plan stays as it is until OnStepDone().
-  using Launch = std::function<void(const StepPlan&)>;
+  // Sees the oldest plan through to OnStepDone(), and returns at once. The plan stays until then.
+  using Run = std::function<void(const StepPlan&)>;
 
   Engine(const EngineOptions& options, const SpeculativeConfig& speculation, NodeMetrics& metrics,
-         Launch launch, Handlers handlers);
+         Run run, Handlers handlers);
 
   // Call it after anything that may have touched the scheduler or dropped a pin. It starts what can
   // start and delivers every event.
@@ -49,17 +53,20 @@ class Engine {
 
  private:
   void StartStep(Deadline now);
+  void PlanStep();
+  void Queue(StepPlan plan);
   void Count(const EngineEvent& event);
   void UpdateGauges();
 
   NodeMetrics& metrics_;
-  const Launch launch_;
+  const Run run_;
   const Handlers handlers_;
   Scheduler scheduler_;
   DepthControl depth_control_;
   StepCosts costs_;
   DepthControl::Choice choice_;  // Of the running step.
-  std::optional<StepPlan> running_;
+  std::deque<StepPlan> plans_;   // The running step's, and perhaps the next one's.
+  bool running_ = false;
   std::optional<Deadline> progress_owed_since_;
 };
 

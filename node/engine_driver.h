@@ -18,11 +18,18 @@ class EngineDriver {
   Engine& engine() { return engine_; }
 
  private:
-  void RunStep(const StepPlan& plan);
+  Engine::Handlers WithLaunch(Engine::Handlers handlers);
+  // These three are for the steps' thread.
+  void Launch(const StepPlan& plan);
+  void Finish(const StepPlan& plan);
+  LayerListener ListenerFor(const StepPlan& plan);
 
   EventLoop& loop_;
   ModelRunner& runner_;
   Engine engine_;
+  int launched_ = 0;     // Steps on the device.
+  Deadline step_start_;  // Of the oldest of them.
+  Deadline last_progress_;
   EventLoop step_thread_{"baton-step"};
 };
 

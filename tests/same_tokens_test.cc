@@ -83,6 +83,15 @@ TEST_P(SameTokensTest, ColocatedWithPromptsAndStreamsInOneBatch) {
   EXPECT_GT(*cluster->decode().Metric("baton_step_sequences_sum"), steps);
 }
 
+TEST_P(SameTokensTest, WithEachStepPlannedWhileTheOneBeforeItRuns) {
+  options_.node_flags.emplace_back("--async-scheduling");
+  ASSERT_OK_AND_ASSIGN(const auto cluster, Cluster::Start(options_));
+  // In turn, because a request with penalties makes every step that it is in wait.
+  ExpectSameBits(GenerateInTurn(cluster->router(), requests_), reference_);
+  ExpectSameBits(GenerateTogether(cluster->router(), requests_), reference_);
+  EXPECT_OK(cluster->WaitUntilClean());
+}
+
 TEST_P(SameTokensTest, AfterPreemption) {
   // Any two of these fit when they start, and no two when they end.
   std::vector<v1::GenerateRequest> requests;

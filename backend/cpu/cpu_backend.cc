@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <deque>
 #include <limits>
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "absl/log/check.h"
@@ -42,7 +44,7 @@ Tensor RowOf(Tensor tensor, int row, int first_col = 0) {
   return {At(tensor, row, first_col), tensor.dtype, 1, tensor.cols - first_col};
 }
 
-// Launch() does the whole step, and each op has finished when it returns.
+// Wait() does the whole step, and each op has finished when it returns.
 class CpuBackend final : public Backend {
  public:
   CpuBackend(int threads, const Kernels& kernels) : kernels_(kernels), pool_(threads) {}
@@ -99,20 +101,21 @@ class CpuBackend final : public Backend {
   KvStore& kv() override { return *kv_; }
 
   void Launch(const Batch& batch, LayerListener listener) override {
-    const StepShape shape{static_cast<int>(batch.tokens.size()),
-                          static_cast<int>(batch.samples.size()), batch.pass};
-    CHECK(shape.rows <= limits_.max_rows && shape.samples <= limits_.max_samples);
-    batch_ = &batch;
-    listener_ = std::move(listener);
-    CHECK(batch.pass != Pass::kNextDraft || shape.rows <= std::ssize(pass_samples_));
-    attention().Plan(batch);
-    forward_(shape);
-    pass_samples_.resize(shape.samples);
-    samples_.insert(samples_.end(), pass_samples_.begin(), pass_samples_.end());
-    listener_ = nullptr;
+    queue_.emplace_back(&batch, std::move(listener));
   }
 
-  absl::StatusOr<std::vector<Sample>> Wait() override { return std::exchange(samples_, {}); }
+  absl::StatusOr<std::vector<Sample>> Wait() override {
+    CHECK(!queue_.empty());
+    std::vector<Sample> samples;
+    do {
+      std::tie(batch_, listener_) = std::move(queue_.front());
+      queue_.pop_front();
+      RunPass();
+      samples.insert(samples.end(), pass_samples_.begin(), pass_samples_.end());
+    } while (!queue_.empty() && queue_.front().first->pass == Pass::kNextDraft);
+    listener_ = nullptr;
+    return samples;
+  }
 
   absl::StatusOr<std::vector<float>> Download(Tensor tensor) override {
     std::vector<float> values(static_cast<size_t>(tensor.rows) * tensor.cols);
@@ -123,8 +126,8 @@ class CpuBackend final : public Backend {
 
   void Embed(const Matrix& table, Tensor residual) override {
     pool_.ForEachRow(residual.rows, [&](int row) {
-      const bool follows = batch_->pass == Pass::kNextDraft;
-      UnpackRow(table, follows ? pass_samples_[row].token : batch_->tokens[row],
+      const TokenId token = batch_->tokens[row];
+      UnpackRow(table, token < 0 ? pass_samples_.at(Carried(token)).token : token,
                 FloatsAt(residual, row));
     });
   }
@@ -195,6 +198,15 @@ class CpuBackend final : public Backend {
  private:
   Attention& attention() { return attention_.at(batch_->pass); }
 
+  void RunPass() {
+    const StepShape shape{static_cast<int>(batch_->tokens.size()),
+                          static_cast<int>(batch_->samples.size()), batch_->pass};
+    CHECK(shape.rows <= limits_.max_rows && shape.samples <= limits_.max_samples);
+    attention().Plan(*batch_);
+    forward_(shape);
+    pass_samples_.resize(shape.samples);
+  }
+
   void MakeRoomFor(const HostMatrix& weights) {
     if (weights.scales) rounded_.cols = std::max(rounded_.cols, weights.cols);
   }
@@ -220,12 +232,12 @@ class CpuBackend final : public Backend {
   std::unique_ptr<KvPool> kv_;
   std::map<Pass, Attention> attention_;
   ForwardPass forward_;
+  std::deque<std::pair<const Batch*, LayerListener>> queue_;
 
-  // The current step.
+  // The current pass.
   const Batch* batch_ = nullptr;
   LayerListener listener_;
   std::vector<Sample> pass_samples_;  // Of the last pass that sampled.
-  std::vector<Sample> samples_;       // Since the last Wait().
 };
 
 }  // namespace

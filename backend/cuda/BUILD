@@ -68,11 +68,13 @@ baton_library(
         "device_arena.cc",
         "pool.cc",
         "products.cc",
+        "step_queue.cc",
     ],
     hdrs = [
         "device_arena.h",
         "pool.h",
         "products.h",
+        "step_queue.h",
     ],
     deps = [
         ":device_headers",

@@ -18,6 +18,7 @@
 #include "backend/cuda/products.h"
 #include "backend/cuda/runtime.h"
 #include "backend/cuda/step_layout.h"
+#include "backend/cuda/step_queue.h"
 #include "base/status.h"
 
 namespace baton {
@@ -106,14 +107,14 @@ class CudaBackend final : public Backend {
   absl::Status Start(int num_blocks, ForwardPass forward) override;
   KvStore& kv() override { return *pool_; }
   void Launch(const Batch& batch, LayerListener listener) override;
-  absl::StatusOr<std::vector<Sample>> Wait() override;
+  absl::StatusOr<std::vector<Sample>> Wait() override { return queue_->Wait(); }
   absl::StatusOr<std::vector<float>> Download(Tensor tensor) override {
     return arena_.Download(tensor);
   }
 
   void Embed(const Matrix& table, Tensor residual) override {
-    Enqueue(LaunchEmbed, {rows(), pass_ == Pass::kNextDraft ? results_ : nullptr, Halves(table),
-                          Floats(residual), residual.rows, residual.cols});
+    Enqueue(LaunchEmbed,
+            {rows(), results_, Halves(table), Floats(residual), residual.rows, residual.cols});
   }
 
   void RmsNorm(Tensor residual, Tensor weight, float eps, Tensor operand) override {
@@ -205,11 +206,8 @@ class CudaBackend final : public Backend {
   Tensor row_scales_;                 // [1, rows], of that operand.
   Tensor partials_;
   std::byte* step_ = nullptr;
-  Buffer host_steps_ = NoBuffer();  // The passes that share a Wait(), one after another.
-  size_t host_steps_bytes_ = 0;
   Sample* results_ = nullptr;
-  Buffer host_results_ = NoBuffer();
-  std::vector<Event> layer_events_;
+  std::unique_ptr<StepQueue> queue_;
 
   // Set by Start().
   ForwardPass forward_;
@@ -221,14 +219,7 @@ class CudaBackend final : public Backend {
   Pass pass_ = Pass::kModel;
   StepLayout layout_;
   PackedStep packed_;
-  size_t pass_samples_ = 0;
-  LayerListener listener_;
-
-  // Since the last Wait().
-  int num_passes_ = 0;
-  size_t staged_bytes_ = 0;
-  size_t num_samples_ = 0;
-  std::vector<std::pair<LayerListener, int>> unheard_layers_;
+  int pass_samples_ = 0;
   absl::Status error_;
 };
 
@@ -249,23 +240,13 @@ absl::Status CudaBackend::ReserveScratch(const StepLimits& limits) {
     const StepLimits& own = pass_limits_[pass] = limits.For(pass);
     partial_floats = std::max(partial_floats, own.num_heads * PartialFloats(own.kv.head_size));
     step_bytes = std::max(step_bytes, MaxStepBytes(own));
-    // Draft passes are nearly always far below their limit, so all of them fit in twice that.
-    host_steps_bytes_ =
-        std::max(host_steps_bytes_, MaxStepBytes(own) * (pass == Pass::kModel ? 1 : 2));
   }
   ASSIGN_OR_RETURN(partials_,
                    NewTensor(MaxPartials(limits, limits.max_rows), partial_floats, DType::kF32));
   ASSIGN_OR_RETURN(step_, arena_.NewZeros(step_bytes));
-  ASSIGN_OR_RETURN(host_steps_, Allocate(host_steps_bytes_, Memory::kHost));
   ASSIGN_OR_RETURN(std::byte* const results, arena_.NewZeros(limits.max_samples * sizeof(Sample)));
   results_ = reinterpret_cast<Sample*>(results);
-  const int host_samples =
-      std::max(limits.max_samples, limits.max_draft_passes * limits.max_chunks);
-  ASSIGN_OR_RETURN(host_results_, Allocate(host_samples * sizeof(Sample), Memory::kHost));
-  layer_events_.resize(limits.kv.num_layers());
-  for (Event& event : layer_events_) {
-    ASSIGN_OR_RETURN(event, NewEvent());
-  }
+  ASSIGN_OR_RETURN(queue_, StepQueue::Create(limits, stream_.get()));
   return absl::OkStatus();
 }
 
@@ -310,21 +291,12 @@ absl::Status CudaBackend::RecordGraphs() {
 }
 
 void CudaBackend::Launch(const Batch& batch, LayerListener listener) {
-  CHECK_LE(++num_passes_, batch.pass == Pass::kModel ? 1 : limits_.max_draft_passes);
-  if (!error_.ok()) return;
-  CHECK(batch.pass != Pass::kNextDraft || batch.tokens.size() <= pass_samples_);
   pass_ = batch.pass;
-  listener_ = std::move(listener);
-  pass_samples_ = batch.samples.size();
-  error_ = CheckBatch(batch, pass_limits(), pool_->layout().num_blocks());
-  if (!error_.ok()) return;
-  EnqueueStep(batch);
-  if (pass_samples_ > 0) {
-    Copy(host_results_.get() + num_samples_ * sizeof(Sample), results_,
-         pass_samples_ * sizeof(Sample), stream_.get());
-    num_samples_ += pass_samples_;
-  }
-  error_.Update(TakeError());  // Now, because Wait() may come from another thread.
+  queue_->BeginPass(pass_, std::move(listener));
+  error_ = CheckBatch(batch, pass_limits(), pool_->layout().num_blocks(), pass_samples_);
+  if (error_.ok()) EnqueueStep(batch);
+  pass_samples_ = error_.ok() ? static_cast<int>(batch.samples.size()) : 0;
+  queue_->EndPass(results_, pass_samples_, std::exchange(error_, absl::OkStatus()));
 }
 
 void CudaBackend::EnqueueStep(const Batch& batch) {
@@ -332,36 +304,17 @@ void CudaBackend::EnqueueStep(const Batch& batch) {
   const StepShape padded{Bucket(static_cast<int>(batch.tokens.size()), limits.max_rows),
                          Bucket(static_cast<int>(batch.samples.size()), limits.max_samples), pass_};
   // A graph holds no events for a listener.
-  const std::optional<StepShape> graph = listener_ ? std::nullopt : GraphShapeFor(padded, limits);
+  const std::optional<StepShape> graph =
+      queue_->has_listener() ? std::nullopt : GraphShapeFor(padded, limits);
   layout_ = StepLayout(limits, graph.value_or(padded));
-  if (staged_bytes_ + MaxStepBytes(limits) > host_steps_bytes_) {
-    error_.Update(Synchronize(stream_.get()));
-    staged_bytes_ = 0;
-  }
-  std::byte* const staged = host_steps_.get() + staged_bytes_;
-  packed_ = PackStep(batch, limits, layout_, resident_blocks(), staged);
-  staged_bytes_ += (packed_.bytes + 15) / 16 * 16;
-  Copy(step_, staged, packed_.bytes, stream_.get());
+  packed_ =
+      PackStep(batch, limits, layout_, resident_blocks(), queue_->Stage(MaxStepBytes(limits)));
+  queue_->Upload(step_, packed_.bytes);
   if (graph) {
     Replay(graphs_.at({pass_, graph->rows}), stream_.get());
   } else {
     forward_(padded);
   }
-}
-
-absl::StatusOr<std::vector<Sample>> CudaBackend::Wait() {
-  for (const auto& [listener, layer] : std::exchange(unheard_layers_, {})) {
-    error_.Update(Synchronize(layer_events_[layer]));
-    if (error_.ok()) listener(layer);
-  }
-  listener_ = nullptr;
-  error_.Update(Synchronize(stream_.get()));
-  num_passes_ = 0;
-  staged_bytes_ = 0;
-  const size_t count = std::exchange(num_samples_, 0);
-  RETURN_IF_ERROR(std::exchange(error_, absl::OkStatus()));
-  const auto* results = reinterpret_cast<const Sample*>(host_results_.get());
-  return std::vector<Sample>(results, results + count);
 }
 
 void CudaBackend::Multiply(Tensor operand, const Matrix& weights, Tensor out, Epilogue epilogue) {
@@ -396,10 +349,7 @@ void CudaBackend::RotateAndStore(int layer, const RotaryParams& params, Tensor q
                 .heads = pass_limits().num_heads,
                 .norm_eps = params.norm_eps},
                stream_.get());
-  if (listener_) {
-    Record(layer_events_[layer], stream_.get());
-    unheard_layers_.emplace_back(listener_, layer);
-  }
+  queue_->MarkLayer(layer);
 }
 
 void CudaBackend::Attend(int layer, Tensor qkv, Tensor out) {

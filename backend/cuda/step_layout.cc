@@ -87,8 +87,11 @@ size_t MaxStepBytes(const StepLimits& limits) {
          sizeof(int32_t) * blocks * limits.max_chunks + sizeof(SeenToken) * MaxSeenTokens(limits);
 }
 
-absl::Status CheckBatch(const Batch& batch, const StepLimits& limits, int num_blocks) {
-  const auto known = [&](TokenId token) { return InRange(token, limits.vocab_size); };
+absl::Status CheckBatch(const Batch& batch, const StepLimits& limits, int num_blocks,
+                        int samples_before) {
+  const auto known = [&](TokenId token) {
+    return InRange(token, limits.vocab_size) || InRange(Carried(token), samples_before);
+  };
   if (batch.tokens.empty() || batch.tokens.size() > limits.max_rows ||
       !std::ranges::all_of(batch.tokens, known)) {
     return absl::InvalidArgumentError("the step's tokens are outside the back end's limits");

@@ -30,7 +30,9 @@ struct StepLayout {
 size_t MaxStepBytes(const StepLimits& limits);
 
 // Refuses a batch that would make a kernel leave its buffers, which would cost the process its GPU.
-absl::Status CheckBatch(const Batch& batch, const StepLimits& limits, int num_blocks);
+// The pass before had `samples_before` samples.
+absl::Status CheckBatch(const Batch& batch, const StepLimits& limits, int num_blocks,
+                        int samples_before = 0);
 
 struct PackedStep {
   size_t bytes = 0;

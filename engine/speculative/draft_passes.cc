@@ -67,7 +67,7 @@ void DraftPasses::AddNextPass(const Batch& step) {
   Batch& batch = batches_.emplace_back(Batch{.pass = Pass::kNextDraft});
   for (int row = 0; row < streams_.size() && streams_[row].depth > done; ++row) {
     const Stream& stream = streams_[row];
-    batch.tokens.push_back(0);
+    batch.tokens.push_back(Carried(row));
     batch.chunks.push_back({row, 1, stream.slot + done, step.chunks[stream.chunk].blocks});
     SampleRow& sample = batch.samples.emplace_back(stream.sample);
     sample.row = row;

@@ -29,7 +29,9 @@ Runner::Runner(const KvShape& shape, int num_blocks, uint64_t variant)
 void Runner::RunLayer(const Batch& batch, int layer) {
   if (layer == 0 || layer == shape().target_layers()) {
     hidden_.clear();
-    for (const TokenId token : batch.tokens) hidden_.push_back(Mix(variant_, token));
+    for (const TokenId token : batch.tokens) {
+      hidden_.push_back(Mix(variant_, token < 0 ? last_samples_.at(Carried(token)).token : token));
+    }
   }
   const int block_size = layout_.shape().block_size;
   const int heads = layout_.shape().kv_heads[layer];
@@ -50,7 +52,7 @@ void Runner::RunLayer(const Batch& batch, int layer) {
   }
 }
 
-std::vector<Sample> Runner::Samples(const Batch& batch) const {
+std::vector<Sample> Runner::Samples(const Batch& batch) {
   std::vector<Sample> samples;
   samples.reserve(batch.samples.size());
   for (const SampleRow& row : batch.samples) {
@@ -58,6 +60,7 @@ std::vector<Sample> Runner::Samples(const Batch& batch) const {
     for (const SeenToken& seen : row.seen) penalties += Mix(seen.token, seen.count);
     samples.push_back(Draw(hidden_.at(row.row), row.position, row.params.seed, penalties));
   }
+  last_samples_ = samples;
   return samples;
 }
 

@@ -36,7 +36,7 @@ class Runner {
 
   // A pass is each of the model's or of the drafter's layers in turn, then Samples().
   void RunLayer(const Batch& batch, int layer);
-  std::vector<Sample> Samples(const Batch& batch) const;
+  std::vector<Sample> Samples(const Batch& batch);
 
   std::string Pack(const KvRegion& region) const;
   void Unpack(const KvRegion& region, std::string_view bytes);
@@ -48,6 +48,7 @@ class Runner {
   const uint64_t variant_;
   std::vector<uint64_t> pool_;
   std::vector<uint64_t> hidden_;  // [rows]
+  std::vector<Sample> last_samples_;
 };
 
 // REF: one sequence alone, with no blocks.

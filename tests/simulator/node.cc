@@ -86,6 +86,7 @@ void Node::Audit() {
 void Node::Launch(const StepPlan& plan) {
   ++engine_moves_;
   if (world().tracing()) Trace("starts a step", Describe(plan));
+  env().Reach("steps planned ahead", std::ranges::min(plan.batch.tokens) < 0);
   const Duration usual = env().scenario.step;
   const Time start = step_thread_.NoEarlierThan(world().now());
   const Duration length = env().random().Between(usual / 2, usual * 2);

@@ -103,6 +103,7 @@ NodeSpec Scenario::DrawNode(bool is_prefill, Random& random) const {
   engine.max_num_batched_tokens = engine.max_num_seqs + random.Pick({3, 12, 48});
   engine.max_prompt_tokens_per_step = random.Pick({0, 0, 2});
   engine.enable_prefix_caching = !random.OneIn(8);
+  engine.async_scheduling = !random.OneIn(3);
   engine.max_draft_rows = random.Pick({2, 64});
   spec.shape = shape;
   if (has_draft_networks && !random.OneIn(5)) {

@@ -33,6 +33,7 @@ TEST(Simulator, AThousandSeedsPassAndReachEveryPath) {
                            "accepted draft tokens",
                            "rejected draft tokens",
                            "passes of draft networks",
+                           "steps planned ahead",
                            "pieces without their draft layers",
                            "stop strings",
                            "cancels",

@@ -32,7 +32,8 @@ struct CUstream_st {
 };
 
 struct CUevent_st {
-  CUstream_st* pending_on = nullptr;
+  CUstream_st* stream = nullptr;
+  int pending_records = 0;  // The event is reached when its last record is.
   float milliseconds = 0;
 };
 
@@ -151,14 +152,16 @@ absl::StatusOr<Event> NewEvent() { return Event(new CUevent_st); }
 
 void Record(const Event& event, StreamRef stream) {
   CHECK(stream->recording == nullptr);
-  event->pending_on = stream;
+  event->stream = stream;
+  ++event->pending_records;
   emulator::Enqueue(stream, [reached = event.get(), stream] {
-    *reached = {.milliseconds = stream->milliseconds};
+    --reached->pending_records;
+    reached->milliseconds = stream->milliseconds;
   });
 }
 
 absl::Status Synchronize(const Event& event) {
-  while (event->pending_on != nullptr) event->pending_on->RunNext();
+  while (event->pending_records > 0) event->stream->RunNext();
   return absl::OkStatus();
 }
 

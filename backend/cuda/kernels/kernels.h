@@ -42,7 +42,7 @@ struct KvLayer {
 
 struct EmbedArgs {
   const RowInfo* rows;
-  const Sample* samples;  // If not null, row i has the token of samples[i].
+  const Sample* samples;  // Of the pass before.
   const uint16_t* table;  // [vocabulary, cols]
   float* out;             // [num_rows, cols]
   int num_rows;

@@ -40,8 +40,7 @@ int ThreadsFor(int cols, int limit) {
 
 BATON_KERNEL(kMaxThreads) Embed(BATON_ARGS EmbedArgs args) {
   const RowInfo row = args.rows[blockIdx.x];
-  // A row of padding may lie past the last sample.
-  const TokenId token = args.samples && row.length > 0 ? args.samples[blockIdx.x].token : row.token;
+  const TokenId token = row.token < 0 ? args.samples[~row.token].token : row.token;
   const uint16_t* from = args.table + int64_t{token} * args.cols;
   float* to = args.out + int64_t{blockIdx.x} * args.cols;
   for (int col = 4 * threadIdx.x; col < args.cols; col += 4 * blockDim.x) {

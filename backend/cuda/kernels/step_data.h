@@ -16,7 +16,7 @@ inline constexpr int kTileQueries = 64;
 inline constexpr int kTileKeys = 64;
 
 struct RowInfo {
-  TokenId token;
+  TokenId token;  // If negative, that of sample ~token of the pass before.
   int length;     // The row's position + 1.
   BlockId block;  // Holds that position.
   // If the row's attention is split: its partitions' states, which the merge kernel folds.
