@@ -18,6 +18,12 @@ load("//bazel:env.bzl", "env_repository")
 
 env_repository(name = "env")
 
+# Only --config=fuzz reaches this one, for its toolchain.
+env_repository(
+    name = "clang",
+    clang_variable = "BATON_FUZZ_ENV",
+)
+
 # Only --config=cuda reaches this one.
 cuda_repository(name = "cuda")
 

@@ -11,6 +11,23 @@ def baton_test(name, deps = [], size = "small", **kwargs):
     kwargs.setdefault("srcs", [name + ".cc"])
     native.cc_test(name = name, size = size, deps = deps + ["//base:testing", "@env//:gtest_main"], **kwargs)
 
+def baton_fuzzer(name, deps = [], data = []):
+    """NAME.cc, which defines FuzzOne(), with the seed inputs in testdata/NAME/.
+
+    `./dev fuzz` links it with libFuzzer. In any other build it is a quick test: see fuzz/replay.cc.
+    """
+    native.cc_test(
+        name = name,
+        size = "small",
+        srcs = [name + ".cc"],
+        data = data + native.glob(["testdata/{}/*".format(name)], allow_empty = False),
+        env = {"BATON_FUZZ_SEEDS": "{}/testdata/{}".format(native.package_name(), name)},
+        deps = deps + ["//bazel/fuzz"] + select({
+            "//bazel/fuzz:enabled": ["//bazel/fuzz:libfuzzer"],
+            "//conditions:default": ["//bazel/fuzz:replay"],
+        }),
+    )
+
 def baton_process_test(name, size = "large", tags = [], **kwargs):
     """A baton_test that runs servers. Bazel sets cores aside for them, so that no compiler starves them."""
     baton_test(name = name, size = size, tags = tags + ["cpu:3"], **kwargs)

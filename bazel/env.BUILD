@@ -6,6 +6,16 @@ LIBRARIES = "{libraries}"
 
 TOOLS = "{prefix}/bin/x86_64-conda-linux-gnu-"
 
+# Empty, or an environment whose clang compiles against GCC's standard library and sysroot.
+CLANG = "{clang}"
+
+CLANG_FLAGS = [
+    "--no-default-config",
+    "--target=x86_64-conda-linux-gnu",
+    "--gcc-toolchain={prefix}",
+    "--sysroot={prefix}/x86_64-conda-linux-gnu/sysroot",
+] if CLANG else []
+
 [cc_library(
     name = name,
     linkopts = flags,
@@ -20,7 +30,7 @@ cc_toolchain_config(
     name = "config",
     abi_libc_version = "local",
     abi_version = "local",
-    compile_flags = [
+    compile_flags = CLANG_FLAGS + [
         "-isystem",
         "{prefix}/include",
         "-fstack-protector-strong",
@@ -34,12 +44,12 @@ cc_toolchain_config(
         "-Wno-sign-compare",
         "-Werror",
     ],
-    compiler = "gcc",
+    compiler = "clang" if CLANG else "gcc",
     cpu = "k8",
-    cxx_builtin_include_directories = ["{prefix}"],
+    cxx_builtin_include_directories = ["{prefix}"] + ([CLANG] if CLANG else []),
     cxx_flags = ["-std=c++20"],
     host_system_name = "local",
-    link_flags = [
+    link_flags = CLANG_FLAGS + [
         "-L{prefix}/lib",
         "-Wl,-rpath,{prefix}/lib",
         "-Wl,--as-needed,--gc-sections,-z,relro,-z,now",
@@ -69,7 +79,7 @@ cc_toolchain_config(
         "objcopy",
         "objdump",
         "strip",
-    ]},
+    ]} | ({"gcc": CLANG + "/bin/clang"} if CLANG else {}),
     toolchain_identifier = "conda",
 )
 

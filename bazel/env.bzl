@@ -38,6 +38,13 @@ def _env_repository_impl(ctx):
     flags["grpc_reflection"] = ["-Wl,--push-state,--no-as-needed,-lgrpc++_reflection,--pop-state"]
     for tool in ["protoc", "grpc_cpp_plugin"]:
         ctx.symlink(prefix + "/bin/" + tool, tool)
-    ctx.template("BUILD", Label("env.BUILD"), {"{prefix}": prefix, "\"{libraries}\"": repr(flags)})
+    ctx.template("BUILD", Label("env.BUILD"), {
+        "\"{libraries}\"": repr(flags),
+        "{clang}": ctx.getenv(ctx.attr.clang_variable, "") if ctx.attr.clang_variable else "",
+        "{prefix}": prefix,
+    })
 
-env_repository = repository_rule(implementation = _env_repository_impl)
+env_repository = repository_rule(
+    attrs = {"clang_variable": attr.string(doc = "Names an environment whose clang replaces GCC.")},
+    implementation = _env_repository_impl,
+)

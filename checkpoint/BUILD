@@ -1,4 +1,4 @@
-load("//bazel:defs.bzl", "baton_library", "baton_test")
+load("//bazel:defs.bzl", "baton_fuzzer", "baton_library", "baton_test")
 
 USERS = [
     "//cli:__subpackages__",
@@ -46,6 +46,16 @@ baton_library(
         ":quantization_config",
         "//base:status",
         "//base:types",
+        "//base/files:file",
+    ],
+)
+
+baton_library(
+    name = "sampling_defaults",
+    visibility = USERS,
+    deps = [
+        ":config_fields",
+        "//base:status",
         "//base/files:file",
     ],
 )
@@ -165,4 +175,9 @@ baton_test(
         "//checkpoint/hub:mock_hub",
         "//tests/fixtures",
     ],
+)
+
+baton_fuzzer(
+    name = "safetensors_fuzz",
+    deps = [":safetensors"],
 )

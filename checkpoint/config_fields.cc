@@ -118,6 +118,16 @@ float ConfigFields::Positive(const std::string& key, std::optional<float> fallba
   return 1;
 }
 
+std::optional<float> ConfigFields::Number(const std::string& key, float min, float max) const {
+  const json* value = Find(key);
+  if (value == nullptr) return std::nullopt;
+  if (value->is_number() && value->get<double>() >= min && value->get<double>() <= max) {
+    return value->get<float>();
+  }
+  RefuseValue(key, *value, absl::StrCat("a number from ", min, " to ", max));
+  return std::nullopt;
+}
+
 std::string ConfigFields::Text(const std::string& key, std::optional<std::string> fallback) const {
   const json* value = Find(key, !fallback);
   return value == nullptr ? std::move(fallback).value_or("") : ToText(key, *value);

@@ -34,6 +34,8 @@ class ConfigFields {
   int Count(const std::string& key, int max, std::optional<int> fallback = {}) const;
   // Finite and above 0.
   float Positive(const std::string& key, std::optional<float> fallback = {}) const;
+  // Nullopt if absent.
+  std::optional<float> Number(const std::string& key, float min, float max) const;
   std::string Text(const std::string& key, std::optional<std::string> fallback = {}) const;
 
   // Lists may be absent, and a single value is a list of one.

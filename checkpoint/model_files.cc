@@ -17,8 +17,15 @@ namespace {
 // config.json comes last, so that an interrupted download never passes for a model that has no
 // template or no generation config.
 constexpr const char* kSmallFiles[] = {
-    "generation_config.json", "tokenizer_config.json", "special_tokens_map.json",
-    "chat_template.jinja",    "tokenizer.json",        "config.json",
+    "generation_config.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "chat_template.jinja",
+    "chat_template.json",
+    "additional_chat_templates/default.jinja",
+    "additional_chat_templates/tool_use.jinja",
+    "tokenizer.json",
+    "config.json",
 };
 
 absl::StatusOr<HubSnapshot> FetchSmallFiles(const CheckpointSpec& spec) {

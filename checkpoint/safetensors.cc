@@ -82,7 +82,9 @@ absl::Status CheckApart(const StoredTensors& tensors) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<StoredTensors> ReadTensors(std::string_view bytes) {
+}  // namespace
+
+absl::StatusOr<StoredTensors> ParseSafetensors(std::string_view bytes) {
   uint64_t header_bytes = 0;
   if (bytes.size() < sizeof header_bytes) return absl::InvalidArgumentError(kCutShort);
   std::memcpy(&header_bytes, bytes.data(), sizeof header_bytes);
@@ -102,12 +104,10 @@ absl::StatusOr<StoredTensors> ReadTensors(std::string_view bytes) {
   return tensors;
 }
 
-}  // namespace
-
 absl::StatusOr<StoredTensors> ReadSafetensors(const std::string& path) {
   ASSIGN_OR_RETURN(MappedFile mapped, MappedFile::Open(path));
   const auto file = std::make_shared<const MappedFile>(std::move(mapped));
-  absl::StatusOr<StoredTensors> tensors = ReadTensors(file->bytes());
+  absl::StatusOr<StoredTensors> tensors = ParseSafetensors(file->bytes());
   if (!tensors.ok()) return Annotate(tensors.status(), path);
   for (auto& [name, tensor] : *tensors) {
     tensor.path = path;

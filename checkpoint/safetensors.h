@@ -23,8 +23,11 @@ struct StoredTensor {
 // By name.
 using StoredTensors = std::map<std::string, StoredTensor>;
 
-// Maps a file and checks that its tensors lie inside it, apart from each other, and with the sizes
-// that their shapes imply.
+// Checks that the tensors lie inside `bytes`, apart from each other, and with the sizes that their
+// shapes imply. Leaves `path` and `file` empty.
+absl::StatusOr<StoredTensors> ParseSafetensors(std::string_view bytes);
+
+// The same for a file, which it maps.
 absl::StatusOr<StoredTensors> ReadSafetensors(const std::string& path);
 
 // From model.safetensors.index.json: each tensor's file, a path that stays inside the folder.
