@@ -1,4 +1,4 @@
-load("//bazel:defs.bzl", "baton_library", "baton_test")
+load("//bazel:defs.bzl", "baton_fuzzer", "baton_library", "baton_test")
 
 package(default_visibility = [":users"])
 
@@ -14,6 +14,8 @@ package_group(
 )
 
 baton_library(name = "utf8")
+
+baton_library(name = "text_span")
 
 baton_library(name = "stop_strings")
 
@@ -36,10 +38,12 @@ baton_library(
 baton_library(
     name = "tokenizer",
     deps = [
+        ":text_span",
         ":tokenizer_config",
         ":utf8",
         "//base:status",
         "//base:types",
+        "//base/files:file",
         "//text/stages",
         "//text/stages:byte_level",
         "//text/stages:tokenizer_json",

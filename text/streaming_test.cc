@@ -34,7 +34,7 @@ TEST(Utf8Test, ReplacesEachBrokenCharacterOnce) {
 }
 
 // What each token gives, and then Flush(). In the synthetic tokenizer, ids below 256 are bytes.
-Strings Detokenize(const std::vector<TokenId>& ids) {
+Strings Pieces(const std::vector<TokenId>& ids) {
   Detokenizer detokenizer(Tokenizer::Synthetic(300));
   Strings pieces;
   pieces.reserve(ids.size() + 1);
@@ -44,19 +44,19 @@ Strings Detokenize(const std::vector<TokenId>& ids) {
 }
 
 TEST(DetokenizerTest, HoldsBytesBackUntilTheCharacterIsWhole) {
-  EXPECT_THAT(Detokenize({0xF0, 0x9F, 0x98, 0x80}), ElementsAre("", "", "", "😀", ""));
+  EXPECT_THAT(Pieces({0xF0, 0x9F, 0x98, 0x80}), ElementsAre("", "", "", "😀", ""));
 }
 
 TEST(DetokenizerTest, AReplyThatEndsInsideACharacterEndsWithOneReplacement) {
-  EXPECT_THAT(Detokenize({'a', 0xF0, 0x9F}), ElementsAre("a", "", "", "\uFFFD"));
+  EXPECT_THAT(Pieces({'a', 0xF0, 0x9F}), ElementsAre("a", "", "", "\uFFFD"));
 }
 
 TEST(DetokenizerTest, ReplacesBytesAsSoonAsTheyCannotBeFinished) {
-  EXPECT_THAT(Detokenize({0x80, 0xE2, 'a'}), ElementsAre("\uFFFD", "", "\uFFFDa", ""));
+  EXPECT_THAT(Pieces({0x80, 0xE2, 'a'}), ElementsAre("\uFFFD", "", "\uFFFDa", ""));
 }
 
 TEST(DetokenizerTest, SkipsSpecialTokensAndIdsOutsideTheVocabulary) {
-  EXPECT_THAT(Detokenize({0xC3, 257, 300, -1, 0xA9}), ElementsAre("", "", "", "", "é", ""));
+  EXPECT_THAT(Pieces({0xC3, 257, 300, -1, 0xA9}), ElementsAre("", "", "", "", "é", ""));
 }
 
 // What each piece gives, and then "<stop>" if it stopped, or else Flush().

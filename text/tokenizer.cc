@@ -1,9 +1,11 @@
 #include "text/tokenizer.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
 #include "absl/log/check.h"
+#include "base/files/file.h"
 #include "base/status.h"
 #include "text/stages/byte_level.h"
 #include "text/stages/stages.h"
@@ -14,13 +16,34 @@
 namespace baton {
 namespace {
 
+// The parts of `spans` that lie in the bytes [begin, end), counted from `begin`. Drops from `spans`
+// those that end before it.
+std::vector<TextSpan> SpansWithin(size_t begin, size_t end, std::span<const TextSpan>& spans) {
+  while (!spans.empty() && spans[0].end <= begin) spans = spans.subspan(1);
+  std::vector<TextSpan> within;
+  for (const TextSpan& span : spans) {
+    if (span.begin >= end) break;
+    const TextSpan part = {std::max(span.begin, begin) - begin, std::min(span.end, end) - begin};
+    if (part.begin < part.end) within.push_back(part);
+  }
+  return within;
+}
+
+absl::Status TooLong(int max_tokens) {
+  return absl::OutOfRangeError(absl::StrCat("the text has more than ", max_tokens, " tokens"));
+}
+
 // `text` holds no raw added token.
 absl::Status EncodeBetweenRawTokens(const TokenizerStages& stages, std::string_view text,
-                                    std::vector<TokenId>& ids) {
-  const std::string normalized = Normalize(stages.normalizer, text);
-  for (const auto& segment : stages.normalized_tokens.Split(normalized)) {
-    RETURN_IF_ERROR(ForEachWord(stages.pre_tokenizer, segment.text,
-                                [&](std::string_view word) { stages.model.Encode(word, ids); }));
+                                    bool starts_text, std::vector<TextSpan> plain_spans,
+                                    int max_tokens, std::vector<TokenId>& ids) {
+  const auto encode = [&](std::string_view word) {
+    return stages.model.Encode(word, max_tokens, ids) ? absl::OkStatus() : TooLong(max_tokens);
+  };
+  const std::string normalized = Normalize(stages.normalizer, text, plain_spans);
+  for (const auto& segment : stages.normalized_tokens.Split(normalized, plain_spans)) {
+    RETURN_IF_ERROR(
+        ForEachWord(stages.pre_tokenizer, segment.text, std::exchange(starts_text, false), encode));
     if (segment.token != nullptr) ids.push_back(segment.token->id);
   }
   return absl::OkStatus();
@@ -32,15 +55,17 @@ Tokenizer::Tokenizer(TokenizerStages stages)
     : stages_(std::make_shared<TokenizerStages>(std::move(stages))) {}
 
 absl::StatusOr<Tokenizer> Tokenizer::Load(const std::filesystem::path& folder) {
-  ASSIGN_OR_RETURN(TokenizerStages stages, ReadTokenizerJson(folder / "tokenizer.json"));
+  const std::string path = folder / "tokenizer.json";
+  ASSIGN_OR_RETURN(const MappedFile file, MappedFile::Open(path));
+  ASSIGN_OR_RETURN(TokenizerStages stages, ParseTokenizerJson(file.bytes(), path));
   ASSIGN_OR_RETURN(TokenizerConfig config, ReadTokenizerConfig(folder));
-  Tokenizer tokenizer(std::move(stages));
-  if (const std::string& eos = config.special_tokens["eos_token"]; !eos.empty()) {
-    for (TokenId id = 0; id < tokenizer.size(); ++id) {
-      if (tokenizer.TokenBytes(id) == eos) tokenizer.eos_token_ = id;
-    }
-  }
-  return tokenizer;
+  stages.named_tokens = std::move(config.special_tokens);
+  return Tokenizer(std::move(stages));
+}
+
+absl::StatusOr<Tokenizer> Tokenizer::FromJson(std::string_view json, std::string_view source) {
+  ASSIGN_OR_RETURN(TokenizerStages stages, ParseTokenizerJson(json, source));
+  return Tokenizer(std::move(stages));
 }
 
 Tokenizer Tokenizer::Synthetic(int vocab_size) {
@@ -63,22 +88,31 @@ Tokenizer Tokenizer::Synthetic(int vocab_size) {
   TokenId id = kBytes;
   for (const char* special : {"<|im_start|>", "<|im_end|>"}) {
     if (id >= vocab_size) break;
-    stages.raw_tokens.Add(special, {.id = id});
+    stages.raw_tokens.Add(special, {.id = id, .control = true});
+    stages.added_ids[special] = id;
     stages.tokens[id++] = {.bytes = special, .special = true};
   }
   return Tokenizer(std::move(stages));
 }
 
 absl::StatusOr<std::vector<TokenId>> Tokenizer::Encode(std::string_view text,
-                                                       bool add_special_tokens) const {
+                                                       bool add_special_tokens,
+                                                       std::span<const TextSpan> plain_spans,
+                                                       int max_tokens) const {
   if (!IsValidUtf8(text)) return absl::InvalidArgumentError("the text is not valid UTF-8");
   std::vector<TokenId> ids;
   if (add_special_tokens) ids = stages_->prefix;
-  for (const auto& segment : stages_->raw_tokens.Split(text)) {
-    RETURN_IF_ERROR(EncodeBetweenRawTokens(*stages_, segment.text, ids));
+  const std::vector<TextSpan> spans = SpansWithin(0, text.size(), plain_spans);
+  std::span<const TextSpan> later_spans = spans;
+  for (const auto& segment : stages_->raw_tokens.Split(text, spans)) {
+    const size_t begin = segment.text.data() - text.data();
+    RETURN_IF_ERROR(EncodeBetweenRawTokens(
+        *stages_, segment.text, /*starts_text=*/begin == 0,
+        SpansWithin(begin, begin + segment.text.size(), later_spans), max_tokens, ids));
     if (segment.token != nullptr) ids.push_back(segment.token->id);
   }
   if (add_special_tokens) ids.insert(ids.end(), stages_->suffix.begin(), stages_->suffix.end());
+  if (std::ssize(ids) > max_tokens) return TooLong(max_tokens);
   return ids;
 }
 
@@ -86,8 +120,28 @@ std::string_view Tokenizer::TokenBytes(TokenId id) const {
   return id >= 0 && id < size() ? stages_->tokens[id].bytes : std::string_view();
 }
 
+std::string Tokenizer::FirstTokenBytes(TokenId id) const {
+  return stages_->decoder.AtStartOfText(TokenBytes(id));
+}
+
 bool Tokenizer::IsSpecial(TokenId id) const {
   return id >= 0 && id < size() && stages_->tokens[id].special;
+}
+
+std::optional<TokenId> Tokenizer::FindToken(std::string_view spelling) const {
+  for (const Bpe::Vocabulary* ids : {&stages_->added_ids, &stages_->model.vocabulary()}) {
+    if (const auto it = ids->find(spelling); it != ids->end()) return it->second;
+  }
+  return std::nullopt;
+}
+
+const std::map<std::string, std::string>& Tokenizer::named_tokens() const {
+  return stages_->named_tokens;
+}
+
+std::optional<TokenId> Tokenizer::eos_token() const {
+  const auto it = named_tokens().find("eos_token");
+  return it == named_tokens().end() ? std::nullopt : FindToken(it->second);
 }
 
 int Tokenizer::size() const { return stages_->tokens.size(); }

@@ -44,11 +44,10 @@ std::string Repeat(std::string_view part, size_t bytes) {
 TEST(TokenizerTest, RefusesWhatItLacksByName) {
   const std::vector<std::array<std::string_view, 3>> edits = {
       {"BPE", "Unigram", R"(model: type "Unigram")"},
-      {R"("merges")", R"("byte_fallback": true, "merges")", "byte_fallback"},
       {R"("merges")", R"("dropout": 0.1, "merges")", "dropout"},
       {R"("merges")", R"("end_of_word_suffix": "</w>", "merges")", "end_of_word_suffix"},
       {"NFC", "Lowercase", R"(normalizer: type "Lowercase")"},
-      {"Split", "Metaspace", R"(pre_tokenizer: type "Metaspace")"},
+      {"Split", "Whitespace", R"(pre_tokenizer: type "Whitespace")"},
       {"Isolated", "Contiguous", "Contiguous"},
       {"[ab]+", R"(\\h+)", R"(\h)"},
       {"[ab]+", "[a&&b]", "&&"},

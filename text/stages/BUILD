@@ -8,6 +8,11 @@ baton_library(
 )
 
 baton_library(
+    name = "decoder",
+    deps = [":byte_level"],
+)
+
+baton_library(
     name = "regex",
     deps = [
         "//base:status",
@@ -20,6 +25,7 @@ baton_library(
     deps = [
         ":regex",
         "//base:types",
+        "//text:text_span",
         "//text:utf8",
     ],
 )
@@ -27,6 +33,7 @@ baton_library(
 baton_library(
     name = "normalizer",
     deps = [
+        "//text:text_span",
         "//text:utf8",
         "@env//:utf8proc",
     ],
@@ -37,6 +44,7 @@ baton_library(
     deps = [
         ":byte_level",
         ":regex",
+        "//base:overloaded",
         "//base:status",
         "//text:utf8",
         "@env//:utf8proc",
@@ -46,6 +54,7 @@ baton_library(
 baton_library(
     name = "bpe",
     deps = [
+        ":decoder",
         "//base:types",
         "//text:utf8",
     ],
@@ -56,6 +65,7 @@ baton_library(
     deps = [
         ":added_tokens",
         ":bpe",
+        ":decoder",
         ":normalizer",
         ":pre_tokenizer",
         "//base:types",
@@ -65,10 +75,10 @@ baton_library(
 baton_library(
     name = "tokenizer_json",
     deps = [
-        ":byte_level",
         ":stages",
         "//base:status",
         "//base/files:json_file",
         "//text:json_fields",
+        "//text:utf8",
     ],
 )

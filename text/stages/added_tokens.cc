@@ -32,27 +32,35 @@ void AddedTokens::Add(std::string_view content, AddedToken token) {
   token_at_[node] = token;
 }
 
-std::pair<const AddedToken*, size_t> AddedTokens::Match(std::string_view text) const {
+std::pair<const AddedToken*, size_t> AddedTokens::Match(std::string_view text,
+                                                        size_t control_room) const {
   std::pair<const AddedToken*, size_t> longest;
-  if (!starts_a_token_[static_cast<uint8_t>(text[0])]) return longest;
   int node = 0;
   for (size_t i = 0; i < text.size(); ++i) {
     const auto edge = edges_.find({node, text[i]});
     if (edge == edges_.end()) break;
     node = edge->second;
-    if (auto it = token_at_.find(node); it != token_at_.end()) longest = {&it->second, i + 1};
+    const auto it = token_at_.find(node);
+    if (it != token_at_.end() && (!it->second.control || i < control_room)) {
+      longest = {&it->second, i + 1};
+    }
   }
   return longest;
 }
 
-std::vector<AddedTokens::Segment> AddedTokens::Split(std::string_view text) const {
+std::vector<AddedTokens::Segment> AddedTokens::Split(std::string_view text,
+                                                     std::span<const TextSpan> plain_spans) const {
   std::vector<Segment> segments;
   size_t taken = 0;  // May be past `end`, after swallowed white space.
   for (size_t end = 0; end < text.size();) {
-    const size_t start = end;
-    const auto [token, size] = Match(text.substr(start));
-    end += std::max<size_t>(size, 1);
+    const size_t start = end++;
+    if (!starts_a_token_[static_cast<uint8_t>(text[start])]) continue;
+    while (!plain_spans.empty() && plain_spans[0].end <= start)
+      plain_spans = plain_spans.subspan(1);
+    const size_t plain = plain_spans.empty() ? text.size() : std::max(plain_spans[0].begin, start);
+    const auto [token, size] = Match(text.substr(start), plain - start);
     if (token == nullptr) continue;
+    end = start + size;
     if (token->single_word && TouchesWord(text.substr(0, start), text.substr(end))) continue;
 
     const std::string_view before = text.substr(taken, std::max(start, taken) - taken);

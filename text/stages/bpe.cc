@@ -1,10 +1,12 @@
 #include "text/stages/bpe.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <functional>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
+#include "text/stages/decoder.h"
 #include "text/utf8.h"
 
 namespace baton {
@@ -20,6 +22,10 @@ class Bpe::Merger {
     Offer(position - 1);
   }
 
+  int64_t size() const { return std::ssize(symbols_); }
+  bool is_long() const { return size() >= kUsualWordSize / 2; }
+
+  // Leaves the merger empty.
   void Finish(std::vector<TokenId>& ids) {
     while (!heap_.empty()) {
       std::ranges::pop_heap(heap_, std::greater());
@@ -28,6 +34,7 @@ class Bpe::Merger {
       if (symbols_[position].merge.rank == rank) Join(position);
     }
     for (int i = 0; i < symbols_.size(); i = symbols_[i].next) ids.push_back(symbols_[i].id);
+    symbols_.clear();
   }
 
  private:
@@ -73,9 +80,14 @@ Bpe::Bpe(Vocabulary vocabulary, Options options)
     : vocabulary_(std::move(vocabulary)), options_(options) {
   for (const auto& [token, id] : vocabulary_) {
     if (token.empty()) continue;
+    longest_token_ = std::max(longest_token_, std::ssize(token));
     if (const Utf8Char first = FirstChar(token); first.size == token.size()) {
       characters_[first.code] = id;
     }
+  }
+  for (int byte = 0; options_.byte_fallback && byte < byte_tokens_.size(); ++byte) {
+    const auto it = vocabulary_.find(FallbackSpelling(byte));
+    byte_tokens_[byte] = it == vocabulary_.end() ? kNoToken : it->second;
   }
 }
 
@@ -87,27 +99,66 @@ absl::Status Bpe::AddMerge(std::string_view left, std::string_view right) {
     return absl::InvalidArgumentError(absl::StrCat("the merge of \"", left, "\" and \"", right,
                                                    "\" needs a token that the vocabulary lacks"));
   }
+  if (left.empty() || right.empty()) return absl::InvalidArgumentError("a merge has an empty half");
   merges_[{first->second, second->second}] = {.rank = next_rank_++, .result = joined->second};
+  joined_characters_.insert({LastChar(left).code, FirstChar(right).code});
   return absl::OkStatus();
 }
 
-void Bpe::Encode(std::string_view word, std::vector<TokenId>& ids) const {
+void Bpe::Withhold(absl::flat_hash_set<TokenId> ids) {
+  withheld_ = std::move(ids);
+  absl::erase_if(merges_,
+                 [&](const auto& merge) { return withheld_.contains(merge.second.result); });
+}
+
+bool Bpe::HasFallback(std::string_view character) const {
+  return options_.byte_fallback && std::ranges::all_of(character, [&](uint8_t byte) {
+           return byte_tokens_[byte] != kNoToken;
+         });
+}
+
+bool Bpe::Encode(std::string_view word, int64_t max_ids, std::vector<TokenId>& ids) const {
   if (options_.ignore_merges) {
-    if (auto it = vocabulary_.find(word); it != vocabulary_.end()) return ids.push_back(it->second);
+    const auto it = vocabulary_.find(word);
+    if (it != vocabulary_.end() && !withheld_.contains(it->second)) {
+      ids.push_back(it->second);
+      return std::ssize(ids) <= max_ids;
+    }
   }
   Merger merger(*this);
-  bool after_unknown = false;
-  for (const Utf8Char next : Utf8Chars(word)) {
-    const auto it = characters_.find(next.code);
-    const bool known = it != characters_.end();
-    if (known) {
-      merger.Append(it->second);
-    } else if (options_.unknown && !(options_.fuse_unknown && after_unknown)) {
-      merger.Append(*options_.unknown);
+  constexpr char32_t kUnknownEdge = 0xFFFFFFFF;
+  char32_t last_edge = kUnknownEdge;  // The last character in the spelling of the last symbol.
+  const auto append = [&](TokenId id, char32_t first, char32_t last) {
+    if (merger.is_long() && first != kUnknownEdge && last_edge != kUnknownEdge &&
+        !joined_characters_.contains({last_edge, first})) {
+      merger.Finish(ids);
     }
-    after_unknown = !known;
+    merger.Append(id);
+    last_edge = last;
+  };
+  // As in Hugging Face, an unknown token waits for the next character of the vocabulary.
+  bool unknown_waits = false;
+  const auto release_unknown = [&] {
+    if (std::exchange(unknown_waits, false)) append(*options_.unknown, kUnknownEdge, kUnknownEdge);
+  };
+  while (!word.empty()) {
+    if (merger.size() > (max_ids - std::ssize(ids)) * longest_token_) return false;
+    const Utf8Char next = FirstChar(word);
+    const std::string_view character = word.substr(0, next.size);
+    word.remove_prefix(next.size);
+    if (const auto it = characters_.find(next.code); it != characters_.end()) {
+      release_unknown();
+      append(it->second, next.code, next.code);
+    } else if (HasFallback(character)) {
+      for (const uint8_t byte : character) append(byte_tokens_[byte], '<', '>');
+    } else if (options_.unknown) {
+      if (!options_.fuse_unknown) release_unknown();
+      unknown_waits = true;
+    }
   }
+  release_unknown();
   merger.Finish(ids);
+  return std::ssize(ids) <= max_ids;
 }
 
 }  // namespace baton

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 #include <vector>
 
 #include "absl/log/check.h"
@@ -11,6 +12,45 @@
 
 namespace baton {
 namespace {
+
+// Makes a new text from an old one, front to back, and moves spans from the one to the other.
+class Rewriter {
+ public:
+  Rewriter(std::string_view text, std::span<TextSpan> spans)
+      : text_(text), to_begin_(spans), to_end_(spans) {
+    out_.reserve(text.size());
+  }
+
+  std::string_view rest() const { return text_.substr(taken_); }
+
+  void Keep(size_t size) { Take(size, rest().substr(0, size), /*kept=*/true); }
+  void Replace(size_t size, std::string_view with) { Take(size, with, /*kept=*/false); }
+
+  std::string Finish() && {
+    Keep(rest().size());
+    return std::move(out_);
+  }
+
+ private:
+  void Take(size_t size, std::string_view with, bool kept) {
+    const size_t end = taken_ + size;
+    for (; !to_begin_.empty() && to_begin_[0].begin < end; to_begin_ = to_begin_.subspan(1)) {
+      to_begin_[0].begin = out_.size() + (kept ? to_begin_[0].begin - taken_ : 0);
+    }
+    for (; !to_end_.empty() && to_end_[0].end <= end; to_end_ = to_end_.subspan(1)) {
+      to_end_[0].end = out_.size() + (kept ? to_end_[0].end - taken_ : with.size());
+    }
+    taken_ = end;
+    out_ += with;
+  }
+
+  std::string_view text_;
+  size_t taken_ = 0;
+  std::string out_;
+  // The spans whose begin, or whose end, is still a place in `text_`.
+  std::span<TextSpan> to_begin_;
+  std::span<TextSpan> to_end_;
+};
 
 using Codes = std::vector<utf8proc_int32_t>;
 
@@ -67,31 +107,51 @@ void AppendNfc(std::string_view text, Codes& codes, std::string& out) {
   for (const utf8proc_int32_t code : codes) AppendUtf8(code, out);
 }
 
-std::string ToNfc(std::string_view text) {
-  std::string out;
-  out.reserve(text.size());
+void Apply(NfcStep /*step*/, Rewriter& rewriter) {
   Codes scratch;
-  while (!text.empty()) {
+  std::string composed;
+  for (std::string_view text = rewriter.rest(); !text.empty();) {
     // One character, and those after it that may act on it or on each other.
     const Utf8Char first = FirstChar(text);
     std::string_view rest = text.substr(first.size);
     const bool inert = IsNewerThanUnicode9(first.code);
     if (!inert) rest = StripFront(rest, MayJoinPrevious);
     const std::string_view run = text.substr(0, text.size() - rest.size());
-    if (inert || run.size() == 1) {
-      out += run;
-    } else {
-      AppendNfc(run, scratch, out);
+    if (!inert && run.size() > 1) {
+      composed.clear();
+      AppendNfc(run, scratch, composed);
+      if (composed != run) {
+        rewriter.Keep(rewriter.rest().size() - text.size());
+        rewriter.Replace(run.size(), composed);
+      }
     }
     text = rest;
   }
-  return out;
+}
+
+void Apply(const PrependStep& step, Rewriter& rewriter) {
+  if (!rewriter.rest().empty()) rewriter.Replace(0, step.prefix);
+}
+
+void Apply(const ReplaceStep& step, Rewriter& rewriter) {
+  while (true) {
+    const size_t found = rewriter.rest().find(step.from);
+    if (found == std::string_view::npos) return;
+    rewriter.Keep(found);
+    rewriter.Replace(step.from.size(), step.to);
+  }
 }
 
 }  // namespace
 
-std::string Normalize(Normalizer normalizer, std::string_view text) {
-  return normalizer == Normalizer::kNfc ? ToNfc(text) : std::string(text);
+std::string Normalize(const Normalizer& steps, std::string_view text, std::span<TextSpan> spans) {
+  std::string normalized(text);
+  for (const auto& any_step : steps) {
+    Rewriter rewriter(normalized, spans);
+    std::visit([&](const auto& step) { Apply(step, rewriter); }, any_step);
+    normalized = std::move(rewriter).Finish();
+  }
+  return normalized;
 }
 
 }  // namespace baton

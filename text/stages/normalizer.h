@@ -1,14 +1,34 @@
-// The stage that gives equivalent texts one spelling.
+// The stage that respells text before it is cut into words.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
+#include <variant>
+#include <vector>
+
+#include "text/text_span.h"
 
 namespace baton {
 
-enum class Normalizer { kNone, kNfc };
+// Gives equivalent texts one spelling.
+struct NfcStep {};
 
-// `text` must be valid UTF-8.
-std::string Normalize(Normalizer normalizer, std::string_view text);
+// Puts `prefix` before a text that is not empty.
+struct PrependStep {
+  std::string prefix;
+};
+
+struct ReplaceStep {
+  std::string from;  // Not empty.
+  std::string to;
+};
+
+using Normalizer = std::vector<std::variant<NfcStep, PrependStep, ReplaceStep>>;
+
+// `text` must be valid UTF-8. Moves each of `spans`, which are in order and not empty, to cover all
+// that its bytes became.
+std::string Normalize(const Normalizer& steps, std::string_view text,
+                      std::span<TextSpan> spans = {});
 
 }  // namespace baton

@@ -2,8 +2,11 @@
 
 #include <utf8proc.h>
 
+#include <algorithm>
 #include <string>
 
+#include "absl/strings/str_replace.h"
+#include "base/overloaded.h"
 #include "base/status.h"
 #include "text/stages/byte_level.h"
 #include "text/utf8.h"
@@ -54,24 +57,38 @@ absl::Status Apply(ByteLevelStep /*step*/, std::string_view piece, Next next) {
   return next(spelling);
 }
 
-absl::Status ApplyFrom(const PreTokenizer& steps, size_t index, std::string_view piece,
-                       absl::FunctionRef<void(std::string_view)> on_word) {
-  if (piece.empty()) return absl::OkStatus();
-  if (index == steps.size()) {
-    on_word(piece);
-    return absl::OkStatus();
+absl::Status Apply(const MetaspaceStep& step, std::string_view piece, bool starts_text, Next next) {
+  using enum MetaspaceStep::Prepend;
+  std::string marked = absl::StrReplaceAll(piece, {{" ", step.mark}});
+  const bool prepend = step.prepend == kAlways || (step.prepend == kAtStartOfText && starts_text);
+  if (prepend && !marked.starts_with(step.mark)) marked.insert(0, step.mark);
+  if (!step.split) return next(marked);
+  for (std::string_view rest = marked; !rest.empty();) {
+    const size_t size = std::min(rest.find(step.mark, 1), rest.size());
+    RETURN_IF_ERROR(next(rest.substr(0, size)));
+    rest.remove_prefix(size);
   }
+  return absl::OkStatus();
+}
+
+absl::Status ApplyFrom(const PreTokenizer& steps, size_t index, std::string_view piece,
+                       bool starts_text, Next on_word) {
+  if (piece.empty()) return absl::OkStatus();
+  if (index == steps.size()) return on_word(piece);
   const auto next = [&](std::string_view part) {
-    return ApplyFrom(steps, index + 1, part, on_word);
+    return ApplyFrom(steps, index + 1, part, /*starts_text=*/false, on_word);
   };
-  return std::visit([&](const auto& step) { return Apply(step, piece, next); }, steps[index]);
+  return std::visit(
+      Overloaded{[&](const MetaspaceStep& step) { return Apply(step, piece, starts_text, next); },
+                 [&](const auto& step) { return Apply(step, piece, next); }},
+      steps[index]);
 }
 
 }  // namespace
 
-absl::Status ForEachWord(const PreTokenizer& steps, std::string_view text,
-                         absl::FunctionRef<void(std::string_view)> on_word) {
-  return ApplyFrom(steps, 0, text, on_word);
+absl::Status ForEachWord(const PreTokenizer& steps, std::string_view text, bool starts_text,
+                         Next on_word) {
+  return ApplyFrom(steps, 0, text, starts_text, on_word);
 }
 
 }  // namespace baton

@@ -1,6 +1,7 @@
 #include "text/stages/tokenizer_json.h"
 
 #include <algorithm>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -8,7 +9,7 @@
 #include "base/files/json_file.h"
 #include "base/status.h"
 #include "text/json_fields.h"
-#include "text/stages/byte_level.h"
+#include "text/utf8.h"
 
 namespace baton {
 namespace {
@@ -60,15 +61,15 @@ absl::StatusOr<std::vector<const Json*>> StepsOf(const Json& section, std::strin
   return steps;
 }
 
+// ReadDecoder() later turns the spelling into bytes.
 void SetToken(TokenId id, std::string_view spelling, bool special, TokenizerStages& stages) {
   if (id >= stages.tokens.size()) stages.tokens.resize(id + 1);
-  stages.tokens[id] = {FromByteLevelSpelling(spelling), special};
+  stages.tokens[id] = {std::string(spelling), special};
 }
 
 absl::Status CheckModelIsPlainBpe(const Json& model) {
   // Early files have no type.
   if (!TypeOf(model).empty() && TypeOf(model) != "BPE") return Unsupported("type", TypeOf(model));
-  if (Flag(model, "byte_fallback")) return Unsupported("option", "byte_fallback");
   if (const Json& dropout = Member(model, "dropout"); !dropout.is_null() && dropout != 0) {
     return Unsupported("option", "dropout");
   }
@@ -98,6 +99,7 @@ absl::Status ReadModel(const Json& model, TokenizerStages& stages) {
     SetToken(vocabulary[token], token, /*special=*/false, stages);
   }
   Bpe::Options options = {.ignore_merges = Flag(model, "ignore_merges"),
+                          .byte_fallback = Flag(model, "byte_fallback"),
                           .fuse_unknown = Flag(model, "fuse_unk")};
   // Some files name an unknown token that they lack, and never need it.
   if (const Json& unknown = Member(model, "unk_token"); unknown.is_string()) {
@@ -110,30 +112,67 @@ absl::Status ReadModel(const Json& model, TokenizerStages& stages) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::string> OneCharacter(const Json& step, std::string_view key) {
+  const std::string_view text = TextOf(Member(step, key));
+  if (text.empty() || FirstChar(text).size != text.size()) {
+    return absl::UnimplementedError(absl::StrCat(key, " must be one character"));
+  }
+  return std::string(text);
+}
+
+absl::StatusOr<ReplaceStep> ReadReplace(const Json& step) {
+  if (Member(step, "pattern").contains("Regex")) return Unsupported("Replace pattern", "Regex");
+  ReplaceStep replace;
+  ASSIGN_OR_RETURN(replace.from, OneCharacter(Member(step, "pattern"), "String"));
+  ASSIGN_OR_RETURN(replace.to, OneCharacter(step, "content"));
+  return replace;
+}
+
 absl::Status ReadNormalizer(const Json& section, TokenizerStages& stages) {
   ASSIGN_OR_RETURN(const auto steps, StepsOf(section, "normalizers"));
   for (const Json* step : steps) {
-    if (TypeOf(*step) != "NFC") return Unsupported("type", TypeOf(*step));
-    stages.normalizer = Normalizer::kNfc;
+    if (TypeOf(*step) == "NFC") {
+      stages.normalizer.emplace_back(NfcStep{});
+    } else if (TypeOf(*step) == "Prepend") {
+      ASSIGN_OR_RETURN(std::string prefix, OneCharacter(*step, "prepend"));
+      stages.normalizer.emplace_back(PrependStep{std::move(prefix)});
+    } else if (TypeOf(*step) == "Replace") {
+      ASSIGN_OR_RETURN(ReplaceStep replace, ReadReplace(*step));
+      stages.normalizer.emplace_back(std::move(replace));
+    } else {
+      return Unsupported("type", TypeOf(*step));
+    }
   }
   return absl::OkStatus();
 }
 
+bool LooksLikeControlToken(std::string_view content) {
+  return (content.starts_with("<|") && content.ends_with("|>")) ||
+         (content.starts_with("<｜") && content.ends_with("｜>"));
+}
+
 absl::Status ReadAddedTokens(const Json& list, TokenizerStages& stages) {
+  absl::flat_hash_set<TokenId> control_ids;
   for (const Json& entry : list) {
     std::string content(TextOf(Member(entry, "content")));
     if (content.empty()) continue;
     ASSIGN_OR_RETURN(const TokenId id, IdOf(Member(entry, "id")));
     const bool special = Flag(entry, "special");
     const bool normalized = Flag(entry, "normalized", !special);
+    stages.added_ids[content] = id;
+    const bool control = special || LooksLikeControlToken(content);
+    if (control) control_ids.insert(id);
     if (normalized) content = Normalize(stages.normalizer, content);
     AddedTokens& tokens = normalized ? stages.normalized_tokens : stages.raw_tokens;
     tokens.Add(content, {.id = id,
+                         .control = control,
                          .single_word = Flag(entry, "single_word"),
                          .lstrip = Flag(entry, "lstrip"),
                          .rstrip = Flag(entry, "rstrip")});
     SetToken(id, content, special, stages);
   }
+  // Or plain text could reach such a token by way of the vocabulary.
+  stages.model.Withhold(std::move(control_ids));
   return absl::OkStatus();
 }
 
@@ -145,6 +184,21 @@ absl::StatusOr<SplitStep> ReadSplit(const Json& step) {
   if (!pattern.is_string()) return Unsupported("Split pattern", "String");
   ASSIGN_OR_RETURN(Regex regex, Regex::Compile(TextOf(pattern)));
   return SplitStep{.pattern = std::move(regex), .keep_gaps = !only_matches};
+}
+
+absl::StatusOr<MetaspaceStep> ReadMetaspace(const Json& step) {
+  using enum MetaspaceStep::Prepend;
+  MetaspaceStep metaspace = {.split = Flag(step, "split", true)};
+  ASSIGN_OR_RETURN(metaspace.mark, OneCharacter(step, "replacement"));
+  const std::string_view scheme = TextOf(Member(step, "prepend_scheme"));
+  if (scheme == "never" || !Flag(step, "add_prefix_space", true)) {
+    metaspace.prepend = kNever;
+  } else if (scheme == "first") {
+    metaspace.prepend = kAtStartOfText;
+  } else if (!scheme.empty() && scheme != "always") {
+    return Unsupported("prepend_scheme", scheme);
+  }
+  return metaspace;
 }
 
 absl::Status ReadPreTokenizerStep(const Json& step, PreTokenizer& steps) {
@@ -160,6 +214,12 @@ absl::Status ReadPreTokenizerStep(const Json& step, PreTokenizer& steps) {
       steps.emplace_back(SplitStep{Regex::CompileOrDie(kGpt2Pattern)});
     }
     steps.emplace_back(ByteLevelStep{});
+  } else if (type == "Metaspace") {
+    ASSIGN_OR_RETURN(MetaspaceStep metaspace, ReadMetaspace(step));
+    if (metaspace.prepend == MetaspaceStep::Prepend::kAtStartOfText && !steps.empty()) {
+      return Unsupported("after another step, prepend_scheme", "first");
+    }
+    steps.emplace_back(std::move(metaspace));
   } else {
     return Unsupported("type", type);
   }
@@ -169,9 +229,6 @@ absl::Status ReadPreTokenizerStep(const Json& step, PreTokenizer& steps) {
 absl::Status ReadPreTokenizer(const Json& section, TokenizerStages& stages) {
   ASSIGN_OR_RETURN(const auto steps, StepsOf(section, "pretokenizers"));
   for (const Json* step : steps) RETURN_IF_ERROR(ReadPreTokenizerStep(*step, stages.pre_tokenizer));
-  if (std::ranges::count(steps, "ByteLevel", [](const Json* step) { return TypeOf(*step); }) != 1) {
-    return absl::UnimplementedError("needs exactly one ByteLevel step");
-  }
   return absl::OkStatus();
 }
 
@@ -210,13 +267,59 @@ absl::Status ReadPostProcessor(const Json& section, TokenizerStages& stages) {
   return absl::OkStatus();
 }
 
-absl::Status CheckDecoder(const Json& decoder, TokenizerStages& /*stages*/) {
-  return TypeOf(decoder) == "ByteLevel" ? absl::OkStatus() : Unsupported("type", TypeOf(decoder));
+// SentencePiece's decoder is some of Replace, ByteFallback, Fuse and Strip, in that order.
+absl::StatusOr<Decoder> ReadDecoderSteps(std::span<const Json* const> steps) {
+  const auto take = [&](std::string_view type) -> const Json* {
+    if (steps.empty() || TypeOf(*steps[0]) != type) return nullptr;
+    return std::exchange(steps, steps.subspan(1))[0];
+  };
+  if (steps.empty()) return Unsupported("type", "");
+  Decoder decoder;
+  if (take("ByteLevel") != nullptr) {
+    decoder.byte_level = true;
+  } else if (const Json* step = take("Metaspace")) {
+    ASSIGN_OR_RETURN(const MetaspaceStep metaspace, ReadMetaspace(*step));
+    decoder.space_mark = metaspace.mark;
+    if (metaspace.prepend != MetaspaceStep::Prepend::kNever) {
+      decoder.first_spaces = Decoder::FirstSpaces::kDropped;
+    }
+  } else {
+    if (const Json* first = take("Replace")) {
+      ASSIGN_OR_RETURN(const ReplaceStep replace, ReadReplace(*first));
+      if (replace.to != " ") return Unsupported("Replace content", replace.to);
+      decoder.space_mark = replace.from;
+    }
+    decoder.byte_fallback = take("ByteFallback") != nullptr;
+    if (const Json* strip = take("Fuse") != nullptr ? take("Strip") : nullptr) {
+      if (TextOf(Member(*strip, "content")) != " " || Member(*strip, "start") != 1 ||
+          Member(*strip, "stop") != 0) {
+        return absl::UnimplementedError("Strip must take one leading space");
+      }
+      decoder.first_spaces = Decoder::FirstSpaces::kLeadingOneDropped;
+    }
+  }
+  if (!steps.empty()) return Unsupported("type", TypeOf(*steps[0]));
+  return decoder;
+}
+
+absl::Status ReadDecoder(const Json& section, TokenizerStages& stages) {
+  ASSIGN_OR_RETURN(const auto steps, StepsOf(section, "decoders"));
+  ASSIGN_OR_RETURN(stages.decoder, ReadDecoderSteps(steps));
+  const auto respells = [](const auto& step) {
+    return std::holds_alternative<ByteLevelStep>(step);
+  };
+  if (std::ranges::count_if(stages.pre_tokenizer, respells) !=
+      (stages.decoder.byte_level ? 1 : 0)) {
+    return absl::UnimplementedError(
+        "ByteLevel goes with exactly one ByteLevel step in pre_tokenizer");
+  }
+  for (auto& token : stages.tokens) token.bytes = stages.decoder.BytesOf(token.bytes);
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<TokenizerStages> ReadTokenizerJson(const std::filesystem::path& path) {
+absl::StatusOr<TokenizerStages> ParseTokenizerJson(std::string_view text, std::string_view source) {
   // Each reader may use what the earlier ones found.
   constexpr std::pair<const char*, absl::Status (*)(const Json&, TokenizerStages&)> kSections[] = {
       {"model", ReadModel},
@@ -224,13 +327,12 @@ absl::StatusOr<TokenizerStages> ReadTokenizerJson(const std::filesystem::path& p
       {"added_tokens", ReadAddedTokens},
       {"pre_tokenizer", ReadPreTokenizer},
       {"post_processor", ReadPostProcessor},
-      {"decoder", CheckDecoder},
+      {"decoder", ReadDecoder},
   };
-  ASSIGN_OR_RETURN(const Json file, ReadJsonFile(path));
+  ASSIGN_OR_RETURN(const Json file, ParseJsonObject(text, source));
   TokenizerStages stages;
   for (const auto& [name, read] : kSections) {
-    RETURN_IF_ERROR(
-        Annotate(read(Member(file, name), stages), absl::StrCat(path.string(), ": ", name)));
+    RETURN_IF_ERROR(Annotate(read(Member(file, name), stages), absl::StrCat(source, ": ", name)));
   }
   return stages;
 }
