@@ -12,3 +12,6 @@ lint:
     RPC_REQUEST_RESPONSE_UNIQUE: [proto/baton/internal]
     RPC_REQUEST_STANDARD_NAME: [proto/baton/internal]
     RPC_RESPONSE_STANDARD_NAME: [proto/baton/internal]
+breaking:
+  # The strictest set: generated code, the wire and JSON all keep working.
+  use: [FILE]

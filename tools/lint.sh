@@ -51,6 +51,8 @@ done
 check clang-format --dry-run --Werror "${cpp[@]}"
 check buildifier -mode=check -lint=warn "$native_rules" "${starlark[@]}"
 check buf lint
+# An image of the released public protos, because a shallow clone or an archive has no history.
+check buf breaking --against proto/released.binpb
 check shellcheck "${shell[@]}"
 check ruff check --quiet "${python[@]}"
 check ruff format --quiet --diff "${python[@]}"
