@@ -1,5 +1,6 @@
 workspace(name = "baton")
 
+load("//bazel:clients.bzl", "clients_repository")
 load("//bazel:cuda.bzl", "cuda_repository")
 load("//bazel:env.bzl", "env_repository")
 
@@ -23,6 +24,8 @@ env_repository(
     name = "clang",
     clang_variable = "BATON_FUZZ_ENV",
 )
+
+clients_repository(name = "clients")
 
 # Only --config=cuda reaches this one.
 cuda_repository(name = "cuda")

@@ -6,11 +6,13 @@ set -euo pipefail
 passed=0 failed=0 skipped=0
 
 count_cases() {
-  awk '/<testcase /                 { result[++cases] = /status="notrun"/ ? "skipped" : "passed" }
+  # pytest writes all its cases on one line.
+  sed 's/<testcase /\n&/g' "$1" | awk '
+       /<testcase /                 { result[++cases] = /status="notrun"/ ? "skipped" : "passed" }
        /<skipped/                   { if (result[cases] == "passed") result[cases] = "skipped" }
        /<(failure|error)[ >]/       { result[cases] = "failed" }
        END { for (i = 1; i <= cases; i++) n[result[i]]++
-             print n["passed"] + 0, n["failed"] + 0, n["skipped"] + 0 }' "$1"
+             print n["passed"] + 0, n["failed"] + 0, n["skipped"] + 0 }'
 }
 
 while read -r event; do

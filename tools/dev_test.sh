@@ -4,7 +4,7 @@ set -euo pipefail
 work=$TEST_TMPDIR
 mkdir -p "$work"/{repo/bazel/env,bin,caller}
 cp dev "$work/repo"
-for name in bazel build cuda; do printf 'dependencies:\n  - %s=1\n' $name >"$work/repo/bazel/env/$name.yml"; done
+for name in bazel build clients cuda; do printf 'dependencies:\n  - %s=1\n' $name >"$work/repo/bazel/env/$name.yml"; done
 for tool in awk bash cat chmod cp cut dirname flock install mkdir mv readlink realpath rm sed sha256sum \
   basename sleep touch uname; do
   ln -s "$(type -P $tool)" "$work/bin"
@@ -54,6 +54,10 @@ script "$work/bin/nvidia-smi" 'echo "580.65.06, 9.0"'
 dev serve --device cpu >/dev/null
 expect "CPU users download no CUDA" "$(grep -c cuda=1 "$work/installs" || true)" 0
 expect "a GPU means CUDA" "$(dev serve)" "*built with*--config=cuda*"
+
+expect "serving downloads no clients" "$(grep -c clients=1 "$work/installs" || true)" 0
+dev bazel test //... >/dev/null
+expect "testing installs the clients" "$(grep -c clients=1 "$work/installs")" 1
 
 script "$work/bin/uname" 'echo Darwin arm64'
 expect "other platforms are refused" "$(dev build || echo failed)" "*only on x86-64 Linux*failed"

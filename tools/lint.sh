@@ -58,7 +58,10 @@ check ruff check --quiet "${python[@]}"
 check ruff format --quiet --diff "${python[@]}"
 # Scripts import their neighbours by bare name, and names repeat between folders.
 mapfile -t folders < <(dirname "${python[@]}" | sort -u)
-for folder in "${folders[@]}"; do check mypy --no-error-summary "$folder"/*.py; done
+clients=$(./dev env clients)
+for folder in "${folders[@]}"; do
+  check mypy --no-error-summary --python-executable "$clients/bin/python" "$folder"/*.py
+done
 tidy "${targets[@]:-//...}"
 # Files that the two builds share are not checked again.
 if $cuda; then tidy --config=cuda "${targets[@]:-//...}"; fi
