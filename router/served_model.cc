@@ -55,9 +55,13 @@ absl::StatusOr<std::vector<TokenId>> ServedModel::EncodeChat(const v1::Chat& cha
     }
     messages.push_back({message.role(), message.content()});
   }
-  const auto text = chat_template->Render(messages, /*add_generation_prompt=*/true);
-  if (!text.ok()) return FieldError("messages", text.status().message());
-  auto ids = tokenizer.Encode(*text, /*add_special_tokens=*/false);
+  const auto prompt = chat_template->Render({.messages = std::move(messages)});
+  if (!prompt.ok()) {
+    const std::string_view message = prompt.status().message();
+    const size_t colon = message.find(": ");
+    return FieldError(message.substr(0, colon), message.substr(colon + 2));
+  }
+  auto ids = tokenizer.Encode(prompt->text, /*add_special_tokens=*/false, prompt->user_spans);
   return ids.ok() ? std::move(ids) : FieldError("messages", ids.status().message());
 }
 

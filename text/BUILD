@@ -1,4 +1,4 @@
-load("//bazel:defs.bzl", "baton_fuzzer", "baton_library", "baton_test")
+load("//bazel:defs.bzl", "baton_library", "baton_test")
 
 package(default_visibility = [":users"])
 
@@ -60,14 +60,34 @@ baton_library(
 )
 
 baton_library(
+    name = "conversation",
+    deps = [":text_span"],
+)
+
+baton_library(
     name = "chat_template",
+    srcs = [
+        "chat_template.cc",
+        "template_files.cc",
+        "template_files.h",
+        "template_variables.cc",
+        "template_variables.h",
+    ],
     deps = [
+        ":conversation",
+        ":json_fields",
         ":tokenizer_config",
         ":utf8",
         "//base:status",
         "//base/files:file",
+        "//base/files:json_file",
+        "//text/chat:syntax",
+        "//text/jinja:budget",
         "//text/jinja:evaluator",
+        "//text/jinja:from_json",
         "//text/jinja:parser",
+        "//text/jinja:strings",
+        "//text/jinja:value",
     ],
 )
 
@@ -81,15 +101,33 @@ filegroup(
 )
 
 baton_test(
+    name = "chat_template_test",
+    size = "medium",  # May download the real model.
+    srcs = [
+        "chat_golden_test.cc",
+        "chat_template_test.cc",
+        "template_files_test.cc",
+        "user_text_test.cc",
+    ],
+    data = [":testdata"],
+    deps = [
+        ":chat_template",
+        ":tokenizer",
+        "//base/files:file",
+        "//base/files:json_file",
+        "//base/files:temp_folder",
+        "//tests/fixtures:real_model",
+    ],
+)
+
+baton_test(
     name = "text_test",
     srcs = [
-        "chat_template_test.cc",
         "streaming_test.cc",
         "tokenizer_test.cc",
     ],
     data = [":testdata"],
     deps = [
-        ":chat_template",
         ":detokenizer",
         ":stop_strings",
         ":tokenizer",
@@ -103,10 +141,8 @@ baton_test(
     size = "medium",  # May download the real model.
     data = [":testdata"],
     deps = [
-        ":chat_template",
         ":detokenizer",
         ":tokenizer",
-        "//base/files:file",
         "//base/files:json_file",
         "//tests/fixtures:real_model",
     ],

@@ -1,13 +1,15 @@
 #include "text/chat_template.h"
 
 #include <utility>
-#include <vector>
 
 #include "absl/log/check.h"
-#include "base/files/file.h"
 #include "base/status.h"
+#include "text/jinja/budget.h"
 #include "text/jinja/evaluator.h"
 #include "text/jinja/parser.h"
+#include "text/jinja/strings.h"
+#include "text/template_files.h"
+#include "text/template_variables.h"
 #include "text/tokenizer_config.h"
 #include "text/utf8.h"
 
@@ -22,51 +24,56 @@ constexpr std::string_view kChatMl = R"(
   {{- '<|im_start|>assistant\n' }}
 {%- endif %})";
 
-absl::StatusOr<jinja::Value> ToValue(std::span<const ChatMessage> messages) {
-  std::vector<jinja::Value> items;
-  for (const ChatMessage& message : messages) {
-    if (!IsValidUtf8(message.role) || !IsValidUtf8(message.content)) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("messages[", items.size(), "] is not valid UTF-8"));
-    }
-    jinja::Dict fields;
-    fields.Set("role", message.role);
-    fields.Set("content", message.content);
-    items.emplace_back(std::move(fields));
+// Follows a message that is to be continued, to show where the template put its end. If the space
+// is gone, the template trims messages.
+constexpr std::string_view kEndOfMessage = "THE_REPLY_GOES_ON_HERE ";
+
+absl::StatusOr<jinja::Text> CutAtEndOfMessage(const jinja::Text& text) {
+  const size_t end = text.view().rfind(kEndOfMessage.substr(0, kEndOfMessage.size() - 1));
+  if (end == std::string_view::npos) {
+    return jinja::Error("continue_final_message: the chat template leaves the last message out");
   }
-  return jinja::Value(std::move(items));
+  const std::string_view kept = text.view().substr(0, end);
+  const bool trims = !text.view().substr(end).starts_with(kEndOfMessage);
+  return text.Slice(trims ? StripBack(kept, jinja::IsSpace) : kept);
 }
 
 }  // namespace
 
-ChatTemplate::ChatTemplate(std::shared_ptr<const jinja::Program> program,
-                           SpecialTokens special_tokens)
-    : program_(std::move(program)), special_tokens_(std::move(special_tokens)) {}
+struct ChatTemplate::Parsed {
+  std::string source;
+  jinja::Program program;
+};
 
-absl::StatusOr<std::optional<ChatTemplate>> ChatTemplate::Load(
-    const std::filesystem::path& folder) {
+absl::StatusOr<std::shared_ptr<const ChatTemplate::Parsed>> ChatTemplate::Parse(
+    std::string_view source) {
+  absl::StatusOr<jinja::Program> program = jinja::Parse(source);
+  RETURN_IF_ERROR(Annotate(program.status(), "chat template"));
+  return std::make_shared<const Parsed>(Parsed{std::string(source), *std::move(program)});
+}
+
+absl::StatusOr<std::optional<ChatTemplate>> ChatTemplate::Load(const std::filesystem::path& folder,
+                                                               std::string_view flag) {
   ASSIGN_OR_RETURN(TokenizerConfig config, ReadTokenizerConfig(folder));
-  std::string path = folder / "chat_template.jinja";
-  std::optional<std::string> source;
-  if (FileExists(path)) {
-    ASSIGN_OR_RETURN(source, ReadFile(path));
-  } else {
-    path = folder / kTokenizerConfigFile;
-    RETURN_IF_ERROR(Annotate(config.chat_template.status(), path));
-    source = *std::move(config.chat_template);
+  ASSIGN_OR_RETURN(const TemplateFiles files, FindTemplateFiles(folder, flag));
+  if (!files.plain) return std::nullopt;
+  auto loaded = FromSource(files.plain->source, std::move(config.special_tokens));
+  RETURN_IF_ERROR(Annotate(loaded.status(), files.plain->origin));
+  if (files.with_tools) {
+    auto with_tools = Parse(files.with_tools->source);
+    RETURN_IF_ERROR(Annotate(with_tools.status(), files.with_tools->origin));
+    loaded->with_tools_ = *std::move(with_tools);
   }
-  if (!source) return std::nullopt;
-  absl::StatusOr<ChatTemplate> loaded = FromSource(*source, std::move(config.special_tokens));
-  RETURN_IF_ERROR(Annotate(loaded.status(), path));
   return *std::move(loaded);
 }
 
 absl::StatusOr<ChatTemplate> ChatTemplate::FromSource(std::string_view source,
                                                       SpecialTokens special_tokens) {
-  absl::StatusOr<jinja::Program> program = jinja::Parse(source);
-  RETURN_IF_ERROR(Annotate(program.status(), "chat template"));
-  return ChatTemplate(std::make_shared<jinja::Program>(*std::move(program)),
-                      std::move(special_tokens));
+  ChatTemplate chat;
+  ASSIGN_OR_RETURN(chat.plain_, Parse(source));
+  chat.with_tools_ = chat.plain_;
+  chat.special_tokens_ = std::move(special_tokens);
+  return chat;
 }
 
 ChatTemplate ChatTemplate::ChatMl() {
@@ -75,18 +82,24 @@ ChatTemplate ChatTemplate::ChatMl() {
   return *std::move(chat_ml);
 }
 
-absl::StatusOr<std::string> ChatTemplate::Render(std::span<const ChatMessage> messages,
-                                                 bool add_generation_prompt) const {
-  ASSIGN_OR_RETURN(jinja::Value message_list, ToValue(messages));
+absl::StatusOr<ChatPrompt> ChatTemplate::Render(const Conversation& conversation,
+                                                absl::Time now) const {
+  const bool continues = conversation.continue_final_message;
+  if (continues && conversation.add_generation_prompt) {
+    return jinja::Error("continue_final_message: excludes add_generation_prompt");
+  }
   jinja::Dict variables;
-  for (const auto& [name, token] : special_tokens_) variables.Set(name, token);
-  variables.Set("messages", std::move(message_list));
-  variables.Set("add_generation_prompt", add_generation_prompt);
-  variables.Set("tools", jinja::None{});
-  variables.Set("documents", jinja::None{});
-  absl::StatusOr<std::string> text = jinja::Render(*program_, variables);
-  RETURN_IF_ERROR(Annotate(text.status(), "chat template"));
-  return text;
+  for (const auto& [name, token] : special_tokens_) variables.Set(name, jinja::TemplateText(token));
+  RETURN_IF_ERROR(SetTemplateVariables(conversation, continues ? kEndOfMessage : "", variables));
+  const Parsed& parsed = conversation.tools.empty() ? *plain_ : *with_tools_;
+  absl::StatusOr<jinja::Text> text = jinja::Render(parsed.program, variables, absl::ToTimeT(now));
+  RETURN_IF_ERROR(Annotate(text.status(), "messages: chat template"));
+  if (continues) {
+    ASSIGN_OR_RETURN(*text, CutAtEndOfMessage(*text));
+  }
+  return ChatPrompt{std::string(text->view()), text->UserSpans()};
 }
+
+const std::string& ChatTemplate::source() const { return plain_->source; }
 
 }  // namespace baton

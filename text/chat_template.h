@@ -7,32 +7,24 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "absl/time/clock.h"
+#include "text/conversation.h"
 
 namespace baton {
-
-namespace jinja {
-struct Program;
-}  // namespace jinja
-
-struct ChatMessage {
-  std::string role;
-  std::string content;
-};
 
 class ChatTemplate {
  public:
   // Variable name to text, such as "bos_token" to "<s>".
   using SpecialTokens = std::map<std::string, std::string>;
 
-  // Takes the folder's chat_template.jinja, or else `chat_template` in tokenizer_config.json: a
-  // string, or the entry named "default" of a list. Gives nullopt if there is no template, and an
-  // error that names the file if there is a broken one.
-  static absl::StatusOr<std::optional<ChatTemplate>> Load(const std::filesystem::path& folder);
+  // Finds the folder's templates as template_files.h describes. `flag` is --chat-template. Gives
+  // nullopt if there is none, and an error that names the file if there is a broken one.
+  static absl::StatusOr<std::optional<ChatTemplate>> Load(const std::filesystem::path& folder,
+                                                          std::string_view flag = "");
 
   static absl::StatusOr<ChatTemplate> FromSource(std::string_view source,
                                                  SpecialTokens special_tokens);
@@ -40,16 +32,28 @@ class ChatTemplate {
   // The template that goes with Tokenizer::Synthetic().
   static ChatTemplate ChatMl();
 
-  // Encode the result without adding special tokens. Every failure is INVALID_ARGUMENT: a message
-  // that is not UTF-8, the template's own raise_exception(), a fault in the template, or more work
-  // than jinja/budget.h allows. The error may quote a message, so it is not for logs.
-  absl::StatusOr<std::string> Render(std::span<const ChatMessage> messages,
-                                     bool add_generation_prompt) const;
+  // Uses the template named "tool_use" if there is one and the conversation has tools. Every call
+  // of strftime_now() sees `now`, in local time.
+  //
+  // Every failure is INVALID_ARGUMENT, and its message begins with a field of OpenAI's request and
+  // a colon, as in "tools[0].function.parameters: ...". The template's own raise_exception(), a
+  // fault in it, and more work than jinja/budget.h allows are put down to "messages". The error
+  // may quote a message, so it is not for logs.
+  absl::StatusOr<ChatPrompt> Render(const Conversation& conversation,
+                                    absl::Time now = absl::Now()) const;
+
+  // Of the template for conversations without tools.
+  const std::string& source() const;
 
  private:
-  ChatTemplate(std::shared_ptr<const jinja::Program> program, SpecialTokens special_tokens);
+  struct Parsed;
 
-  std::shared_ptr<const jinja::Program> program_;
+  static absl::StatusOr<std::shared_ptr<const Parsed>> Parse(std::string_view source);
+
+  ChatTemplate() = default;
+
+  std::shared_ptr<const Parsed> plain_;
+  std::shared_ptr<const Parsed> with_tools_;  // May be the same.
   SpecialTokens special_tokens_;
 };
 

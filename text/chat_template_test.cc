@@ -1,6 +1,5 @@
 #include "text/chat_template.h"
 
-#include "base/files/temp_folder.h"
 #include "base/testing.h"
 
 namespace baton {
@@ -8,63 +7,24 @@ namespace {
 
 constexpr absl::StatusCode kInvalid = absl::StatusCode::kInvalidArgument;
 
+absl::StatusOr<std::string> RenderChat(std::string_view source, const Conversation& conversation) {
+  ASSIGN_OR_RETURN(const ChatTemplate chat, ChatTemplate::FromSource(source, {{"eos_token", "."}}));
+  ASSIGN_OR_RETURN(ChatPrompt prompt, chat.Render(conversation));
+  return std::move(prompt.text);
+}
+
 absl::StatusOr<std::string> Render(std::string_view source, const std::string& content = "") {
-  ASSIGN_OR_RETURN(const ChatTemplate chat, ChatTemplate::FromSource(source, {}));
-  return chat.Render(std::vector<ChatMessage>{{"user", content}}, false);
+  return RenderChat(source, {.messages = {{"user", content}}});
 }
 
-// What the folder's template makes of one message.
-absl::StatusOr<std::string> RenderFrom(const TempFolder& folder) {
-  ASSIGN_OR_RETURN(const std::optional<ChatTemplate> chat, ChatTemplate::Load(folder.path()));
-  if (!chat) return "no template";
-  return chat->Render(std::vector<ChatMessage>{{"user", " hi "}}, false);
-}
-
-absl::StatusOr<std::string> RenderWithConfig(std::string_view config) {
-  const TempFolder folder;
-  folder.Write("tokenizer_config.json", config);
-  return RenderFrom(folder);
+absl::StatusOr<std::string> RenderKwargs(std::string_view source, const std::string& kwargs) {
+  return RenderChat(source, {.template_kwargs = kwargs});
 }
 
 std::string Times(int count, std::string_view part) {
   std::string text;
   for (int i = 0; i < count; ++i) text += part;
   return text;
-}
-
-TEST(ChatTemplateTest, ReadsEverySpellingOfTheConfig) {
-  const std::string source = R"("{{ bos_token + messages[0].content.strip() }}")";
-  const std::string list =
-      R"([{"name": "tool_use", "template": "x"}, {"name": "default", "template": )" + source + "}]";
-  for (const std::string& field : {source, list}) {
-    for (const char* bos : {R"("<s>")", R"({"content": "<s>", "lstrip": false})"}) {
-      const auto config =
-          absl::StrCat(R"({"bos_token": )", bos, R"(, "chat_template": )", field, "}");
-      EXPECT_EQ(RenderWithConfig(config).value(), "<s>hi");
-    }
-  }
-}
-
-TEST(ChatTemplateTest, TheFileWinsOverTheConfig) {
-  const TempFolder folder;
-  folder.Write("chat_template.jinja", "\xEF\xBB\xBF{{ eos_token }}file\r\n");
-  EXPECT_EQ(RenderFrom(folder).value(), "file");
-  folder.Write("tokenizer_config.json", R"({"eos_token": "</s>", "chat_template": "config"})");
-  EXPECT_EQ(RenderFrom(folder).value(), "</s>file");
-}
-
-TEST(ChatTemplateTest, HavingNoneIsNotAnError) {
-  EXPECT_EQ(RenderFrom(TempFolder()).value(), "no template");
-  EXPECT_EQ(RenderWithConfig(R"({"chat_template": null})").value(), "no template");
-}
-
-TEST(ChatTemplateTest, ABrokenOneNamesItsFileAndLine) {
-  EXPECT_THAT(RenderWithConfig(R"({"chat_template": [{"name": "rag", "template": ""}]})"),
-              IsError(kInvalid, "tokenizer_config.json: chat_template"));
-  const TempFolder folder;
-  folder.Write("chat_template.jinja", "a\n\n{% include 'b' %}");
-  EXPECT_THAT(RenderFrom(folder),
-              IsError(kInvalid, "chat_template.jinja: chat template: line 3: the tag 'include'"));
 }
 
 TEST(ChatTemplateTest, AFaultWhileRenderingNamesItsLineAndCause) {
@@ -74,30 +34,92 @@ TEST(ChatTemplateTest, AFaultWhileRenderingNamesItsLineAndCause) {
 
 TEST(ChatTemplateTest, RaiseExceptionGivesItsMessage) {
   EXPECT_EQ(Render("{{ raise_exception('No ' + messages[0].role) }}").status(),
-            absl::InvalidArgumentError("chat template: No user"));
+            absl::InvalidArgumentError("messages: chat template: No user"));
 }
 
-TEST(ChatTemplateTest, RefusesAMessageThatIsNotUtf8) {
-  EXPECT_THAT(Render("a", "\xC3"), IsError(kInvalid, "messages[0]"));
+TEST(ChatTemplateTest, AMessageHasOnlyTheFieldsThatWereGiven) {
+  const Conversation chat = {
+      .messages = {{.role = "assistant", .reasoning = "hm", .tool_calls = {{"1", "f", ""}}},
+                   {.role = "tool", .content = "3", .name = "f", .tool_call_id = "1"}}};
+  EXPECT_EQ(
+      RenderChat("{{ messages | tojson }} {{ tools }}", chat).value(),
+      R"([{"role": "assistant", "content": "", "tool_calls": [{"id": "1", "type": "function", )"
+      R"("function": {"name": "f", "arguments": {}}}], "reasoning": "hm", )"
+      R"("reasoning_content": "hm"}, )"
+      R"({"role": "tool", "content": "3", "tool_call_id": "1", "name": "f"}] None)");
 }
 
-TEST(ChatTemplateTest, KnowsTheDate) {
-  EXPECT_THAT(Render("{{ strftime_now('%d %b %Y') }}").value(),
-              testing::MatchesRegex("[0-3][0-9] [A-Z][a-z]{2} 2[0-9]{3}"));
+TEST(ChatTemplateTest, JsonReadsAsInPython) {
+  EXPECT_EQ(RenderKwargs("{{ v | tojson }}",
+                         R"({"v": {"b": 1, "a": [1.0, 1e2, "\u00e9", 18446744073709551615,
+                                                 -99999999999999999999], "b": null}})")
+                .value(),
+            R"({"b": null, "a": [1.0, 100.0, "é", 18446744073709551615, -99999999999999999999]})");
+}
+
+TEST(ChatTemplateTest, KwargsOverrideTokensButNoFieldOfTheRequest) {
+  EXPECT_EQ(RenderKwargs("{{ eos_token }}{{ documents }}", R"({"eos_token":"!","documents":[1]})")
+                .value(),
+            "![1]");
+  EXPECT_THAT(RenderKwargs("", R"({"messages": []})"),
+              IsError(kInvalid, "chat_template_kwargs: must not set messages"));
+}
+
+TEST(ChatTemplateTest, AnErrorBeginsWithItsField) {
+  const std::pair<Conversation, std::string> cases[] = {
+      {{.messages = {{"user", ""}, {"user", "\xC3"}}}, "messages[1].content: "},
+      {{.messages = {{.role = "user", .name = "\xFF"}}}, "messages[0].name: "},
+      {{.messages = {{.role = "assistant", .tool_calls = {{"1", "f", "{"}}}}},
+       "messages[0].tool_calls[0].function.arguments: is not valid JSON"},
+      {{.tools = {{"f", "", Times(101, "[") + Times(101, "]")}}},
+       "tools[0].function.parameters: is nested too deeply"},
+      {{.template_kwargs = "[]"}, "chat_template_kwargs: must be an object"},
+      {{.template_kwargs = std::string("{}\0x", 4)}, "chat_template_kwargs: is not valid JSON"},
+      {{.continue_final_message = true}, "continue_final_message: excludes"},
+      {{.messages = {{"user", "a"}},
+        .add_generation_prompt = false,
+        .continue_final_message = true},
+       "continue_final_message: the chat template leaves"},
+  };
+  for (const auto& [conversation, start] : cases) {
+    EXPECT_THAT(RenderChat("a", conversation).status().message(), testing::StartsWith(start));
+  }
+}
+
+TEST(ChatTemplateTest, EveryDateOfARequestIsTheSameMoment) {
+  ASSERT_OK_AND_ASSIGN(
+      const ChatTemplate chat,
+      ChatTemplate::FromSource("{{ strftime_now('%d %b %Y') }} {{ strftime_now('%T') }}", {}));
+  const absl::Time moment =
+      absl::FromCivil(absl::CivilSecond(2031, 12, 31, 23, 59, 59), absl::LocalTimeZone());
+  EXPECT_EQ(chat.Render({}, moment).value().text, "31 Dec 2031 23:59:59");
 }
 
 TEST(ChatTemplateTest, ChatMlMarksEachTurn) {
-  const std::vector<ChatMessage> messages = {{"user", "{{ 1 }}"}};
-  EXPECT_EQ(ChatTemplate::ChatMl().Render(messages, true).value(),
+  EXPECT_EQ(ChatTemplate::ChatMl().Render({.messages = {{"user", "{{ 1 }}"}}}).value().text,
             "<|im_start|>user\n{{ 1 }}<|im_end|>\n<|im_start|>assistant\n");
 }
 
 TEST(TemplateLimitsTest, AdmitVeryLongConversations) {
   for (const auto& [count, bytes] : {std::pair(50'000, 100), std::pair(1, 16 << 20)}) {
-    const std::vector<ChatMessage> messages(count, {"user", std::string(bytes, 'a')});
-    ASSERT_OK_AND_ASSIGN(const std::string text, ChatTemplate::ChatMl().Render(messages, false));
-    EXPECT_GT(text.size(), count * bytes);
+    const Conversation chat = {std::vector<ChatMessage>(count, {"user", std::string(bytes, 'a')})};
+    ASSERT_OK_AND_ASSIGN(const ChatPrompt prompt, ChatTemplate::ChatMl().Render(chat));
+    EXPECT_GT(prompt.text.size(), count * bytes);
   }
+}
+
+// Copying the total each time would be twenty times the limit on work.
+TEST(TemplateLimitsTest, AddingToAStringCostsOnlyWhatIsAdded) {
+  EXPECT_EQ(Render("{% set n = namespace(v='') %}{% for i in range(5000) %}"
+                   "{% set n.v = n.v ~ messages[0].content + ',' %}{% endfor %}{{ n.v | length }}",
+                   std::string(399, 'a'))
+                .value(),
+            "2000000");
+}
+
+TEST(TemplateLimitsTest, RefuseJsonOfOverAMillionValues) {
+  EXPECT_THAT(RenderKwargs("", R"({"v": [)" + Times(1 << 20, "0,") + "0]}"),
+              IsError(kInvalid, "chat_template_kwargs: a value or the output is larger than"));
 }
 
 TEST(TemplateLimitsTest, RefuseDeepNesting) {

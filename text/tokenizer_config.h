@@ -3,7 +3,6 @@
 
 #include <filesystem>
 #include <map>
-#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -15,8 +14,6 @@ inline constexpr char kTokenizerConfigFile[] = "tokenizer_config.json";
 struct TokenizerConfig {
   // Such as "bos_token" to "<s>".
   std::map<std::string, std::string> special_tokens;
-  // Has its own status, because a chat_template.jinja makes a malformed one harmless.
-  absl::StatusOr<std::optional<std::string>> chat_template = std::nullopt;
 };
 
 // A folder without the file has the empty config.

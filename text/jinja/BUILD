@@ -1,10 +1,26 @@
-load("//bazel:defs.bzl", "baton_library")
+load("//bazel:defs.bzl", "baton_fuzzer", "baton_library")
 
 package(default_visibility = ["//text:__subpackages__"])
 
 baton_library(name = "budget")
 
-baton_library(name = "value")
+baton_library(
+    name = "text",
+    deps = ["//text:text_span"],
+)
+
+baton_library(
+    name = "value",
+    deps = [":text"],
+)
+
+baton_library(
+    name = "from_json",
+    deps = [
+        ":budget",
+        ":value",
+    ],
+)
 
 baton_library(
     name = "strings",
@@ -92,5 +108,15 @@ baton_library(
         ":operations",
         ":syntax",
         "//base:status",
+    ],
+)
+
+baton_fuzzer(
+    name = "template_fuzz",
+    deps = [
+        ":evaluator",
+        ":from_json",
+        ":parser",
+        "//text:utf8",
     ],
 )

@@ -25,19 +25,12 @@ Value LoopField(const Loop& loop, std::string_view name) {
   return {};
 }
 
-Value GetField(const Value& object, std::string_view name) {
-  if (const auto* dict = object.As<Dict>()) return dict->Get(name);
-  if (const auto* space = object.As<Namespace>()) return space->fields->Get(name);
-  if (const auto* loop = object.As<Loop>()) return LoopField(*loop, name);
-  return {};
-}
-
 // Of a string or a list, and otherwise 0.
 absl::StatusOr<int64_t> SequenceLength(const Value& object, Budget& budget) {
   if (const auto* list = object.As<List>()) return std::ssize(list->items);
-  if (!object.Is<std::string>()) return 0;
+  if (!object.Is<Text>()) return 0;
   RETURN_IF_ERROR(budget.Charge(object.weight()));
-  return CountChars(*object.As<std::string>());
+  return CountChars(object.As<Text>()->view());
 }
 
 // The positions start, start + step, and so on, `count` in all.
@@ -69,22 +62,29 @@ absl::StatusOr<Stride> ResolveSlice(const Value& start, const Value& stop, const
 
 absl::StatusOr<Value> SliceString(const Value& object, Stride stride, Budget& budget) {
   if (stride.step == 1) {
-    return SubstringByChars(*object.As<std::string>(), stride.start, stride.count);
+    return SubstringByChars(*object.As<Text>(), stride.start, stride.count);
   }
   ASSIGN_OR_RETURN(const std::vector<Value> characters, ItemsOf(object, budget));
-  std::string text;
+  Text text;
   for (int64_t i = 0; i < stride.count; ++i) {
-    text += *characters[stride.start + i * stride.step].As<std::string>();
+    text.Append(*characters[stride.start + i * stride.step].As<Text>());
   }
   return Value(std::move(text));
 }
 
 }  // namespace
 
+Value GetField(const Value& object, std::string_view name) {
+  if (const auto* dict = object.As<Dict>()) return dict->Get(name);
+  if (const auto* space = object.As<Namespace>()) return space->fields->Get(name);
+  if (const auto* loop = object.As<Loop>()) return LoopField(*loop, name);
+  return {};
+}
+
 absl::StatusOr<Value> GetItem(const Value& object, const Value& key, Budget& budget) {
-  if (const auto* name = key.As<std::string>()) {
+  if (const auto* name = key.As<Text>()) {
     RETURN_IF_ERROR(budget.Charge(name->size()));
-    return GetField(object, *name);
+    return GetField(object, name->view());
   }
   if (!key.ToInteger()) return Value();
   ASSIGN_OR_RETURN(const int64_t length, SequenceLength(object, budget));
@@ -92,14 +92,13 @@ absl::StatusOr<Value> GetItem(const Value& object, const Value& key, Budget& bud
   if (index < 0) index += length;
   if (index < 0 || index >= length) return Value();
   if (const auto* list = object.As<List>()) return list->items[index];
-  return SubstringByChars(*object.As<std::string>(), index, 1);
+  return SubstringByChars(*object.As<Text>(), index, 1);
 }
 
 absl::StatusOr<Value> GetSlice(const Value& object, const Value& start, const Value& stop,
                                const Value& step, Budget& budget) {
   const auto* list = object.As<List>();
-  if (list == nullptr && !object.Is<std::string>())
-    return Error("cannot slice ", object.TypeName());
+  if (list == nullptr && !object.Is<Text>()) return Error("cannot slice ", object.TypeName());
   ASSIGN_OR_RETURN(const int64_t length, SequenceLength(object, budget));
   ASSIGN_OR_RETURN(const Stride stride, ResolveSlice(start, stop, step, length));
   if (list == nullptr) return SliceString(object, stride, budget);
@@ -116,12 +115,12 @@ absl::StatusOr<std::vector<Value>> ItemsOf(const Value& object, Budget& budget) 
   if (const auto* list = object.As<List>()) {
     items = list->items;
   } else if (const auto* dict = object.As<Dict>()) {
-    RETURN_IF_ERROR(budget.Charge(object.weight()));
     for (const Dict::Entry& entry : dict->entries()) items.emplace_back(entry.first);
-  } else if (const auto* text = object.As<std::string>()) {
+  } else if (const auto* text = object.As<Text>()) {
     RETURN_IF_ERROR(CheckSize(text->size(), Value::kItemBytes));
-    for (std::string_view rest = *text; !rest.empty(); rest.remove_prefix(items.back().weight())) {
-      items.emplace_back(rest.substr(0, FirstChar(rest).size));
+    for (std::string_view rest = text->view(); !rest.empty();
+         rest.remove_prefix(items.back().weight())) {
+      items.emplace_back(text->Slice(rest.substr(0, FirstChar(rest).size)));
     }
   } else if (!object.Is<Undefined>()) {
     return Error("cannot loop over ", object.TypeName());

@@ -1,6 +1,7 @@
 // Ways into a string, list, dict, namespace or loop.
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -9,7 +10,10 @@
 
 namespace baton::jinja {
 
-// object[key], and also object.key. Undefined if there is no such item.
+// object.name. Undefined if there is no such field.
+Value GetField(const Value& object, std::string_view name);
+
+// object[key]. Undefined if there is no such item.
 absl::StatusOr<Value> GetItem(const Value& object, const Value& key, Budget& budget);
 
 // object[start:stop:step]. A bound that was left out is undefined or none.

@@ -14,6 +14,8 @@ namespace baton::jinja {
 inline constexpr size_t kMaxSourceBytes = size_t{1} << 20;
 // Of tags, of expressions, and of lists and dicts.
 inline constexpr int kMaxNesting = 200;
+// Of JSON from a user, which leaves a template room to wrap it.
+inline constexpr int kMaxJsonNesting = 100;
 // Of the evaluator's recursion, which macros deepen.
 inline constexpr int kMaxEvaluationDepth = 600;
 // Of any one value, and of the output.
@@ -36,12 +38,15 @@ inline absl::Status CheckSize(size_t count, size_t bytes_each = 1) {
 
 class Budget {
  public:
+  explicit Budget(size_t limit) : limit_(limit) {}
+
   absl::Status Charge(size_t bytes) {
     spent_ += bytes;
-    return spent_ <= kMaxWorkBytes ? absl::OkStatus() : Error("rendering takes too much work");
+    return spent_ <= limit_ ? absl::OkStatus() : Error("rendering takes too much work");
   }
 
  private:
+  size_t limit_;
   size_t spent_ = 0;
 };
 

@@ -24,9 +24,9 @@ bool Call::Has(size_t index) const {
   return !arguments[index].Is<Undefined>() && !arguments[index].Is<None>();
 }
 
-absl::StatusOr<std::string_view> Call::String(size_t index, std::string_view fallback) const {
-  if (!Has(index)) return fallback;
-  if (const auto* text = arguments[index].As<std::string>()) return *text;
+absl::StatusOr<Text> Call::String(size_t index) const {
+  if (!Has(index)) return Text();
+  if (const auto* text = arguments[index].As<Text>()) return *text;
   return Error("needs a string, not ", arguments[index].TypeName());
 }
 

@@ -1,6 +1,7 @@
 // How filters, methods and functions are called.
 #pragma once
 
+#include <ctime>
 #include <span>
 #include <string>
 #include <string_view>
@@ -24,8 +25,8 @@ absl::StatusOr<std::vector<Value>> Bind(std::span<const std::string> parameters,
 
 // What the body of a builtin sees.
 struct Call {
-  // The argument at `index`, or else `fallback` if it was left out or is none.
-  absl::StatusOr<std::string_view> String(size_t index, std::string_view fallback) const;
+  // The argument at `index`. If it was left out or is none, the empty text or `fallback`.
+  absl::StatusOr<Text> String(size_t index) const;
   absl::StatusOr<int64_t> Integer(size_t index, int64_t fallback) const;
   bool Has(size_t index) const;
 
@@ -60,7 +61,7 @@ absl::StatusOr<bool> ApplyTest(std::string_view name, const Value& input,
 
 // name(arguments), for range and transformers' strftime_now.
 absl::StatusOr<Value> CallFunction(std::string_view name, const Arguments& arguments,
-                                   Budget& budget);
+                                   std::time_t now, Budget& budget);
 
 // The part of ApplyFilter()'s table that takes its input as one value, not as items.
 BuiltinTable ScalarFilters();

@@ -26,12 +26,14 @@ enum class Flow { kNext, kBreak, kContinue };
 
 class Evaluator {
  public:
-  absl::StatusOr<std::string> Render(const Program& program, const Dict& variables) {
+  Evaluator(std::time_t now, size_t max_work_bytes) : now_(now), budget_(max_work_bytes) {}
+
+  absl::StatusOr<Text> Render(const Program& program, const Dict& variables) {
     for (const char* name : {"dict", "namespace", "raise_exception", "range", "strftime_now"}) {
       top_.variables[name] = Function{name};
     }
-    for (const auto& [name, value] : variables.entries()) top_.variables[name] = value;
-    std::string out;
+    for (const auto& [name, value] : variables.entries()) top_.variables[name.view()] = value;
+    Text out;
     const absl::Status status = RunBlock(program.body, top_, out).status();
     if (status.ok()) return out;
     return raised_ ? status : Annotate(status, absl::StrCat("line ", line_));
@@ -50,7 +52,7 @@ class Evaluator {
 
   // Statements.
 
-  absl::StatusOr<Flow> RunBlock(const Block& block, Scope& scope, std::string& out) {
+  absl::StatusOr<Flow> RunBlock(const Block& block, Scope& scope, Text& out) {
     return Step(0, [&]() -> absl::StatusOr<Flow> {
       for (const Statement& statement : block) {
         line_ = statement.line;
@@ -62,19 +64,19 @@ class Evaluator {
     });
   }
 
-  absl::StatusOr<Flow> RunInside(const Block& block, const Scope& outer, std::string& out) {
+  absl::StatusOr<Flow> RunInside(const Block& block, const Scope& outer, Text& out) {
     Scope scope = {&outer};
     return RunBlock(block, scope, out);
   }
 
   // The text that a block prints.
   Result Capture(const Block& block, const Scope& outer) {
-    std::string text;
+    Text text;
     RETURN_IF_ERROR(RunInside(block, outer, text).status());
     return Value(std::move(text));
   }
 
-  absl::StatusOr<Flow> Run(const Statement& statement, Scope& scope, std::string& out) {
+  absl::StatusOr<Flow> Run(const Statement& statement, Scope& scope, Text& out) {
     using enum Statement::Kind;
     switch (statement.kind) {
       case kIf:
@@ -100,15 +102,15 @@ class Evaluator {
     return Flow::kNext;
   }
 
-  absl::Status Print(const Expression& expression, const Scope& scope, std::string& out) {
+  absl::Status Print(const Expression& expression, const Scope& scope, Text& out) {
     ASSIGN_OR_RETURN(const Value value, Evaluate(expression, scope));
     RETURN_IF_ERROR(budget_.Charge(value.weight()));
-    ASSIGN_OR_RETURN(const std::string text, ToText(value));
-    out += text;
+    ASSIGN_OR_RETURN(const Text text, ToText(value));
+    out.Append(text);
     return CheckSize(out.size());
   }
 
-  absl::StatusOr<Flow> RunIf(const Statement& statement, Scope& scope, std::string& out) {
+  absl::StatusOr<Flow> RunIf(const Statement& statement, Scope& scope, Text& out) {
     for (size_t i = 0; i < statement.blocks.size(); ++i) {
       ASSIGN_OR_RETURN(const Value condition, Evaluate(statement.expressions[i], scope));
       if (condition.IsTrue()) return RunBlock(statement.blocks[i], scope, out);
@@ -131,7 +133,7 @@ class Evaluator {
     return Value(std::move(kept));
   }
 
-  absl::StatusOr<Flow> RunFor(const Statement& statement, const Scope& scope, std::string& out) {
+  absl::StatusOr<Flow> RunFor(const Statement& statement, const Scope& scope, Text& out) {
     ASSIGN_OR_RETURN(const Value list, LoopItems(statement, scope));
     const std::vector<Value>& items = list.As<List>()->items;
     bool finished_a_pass = false;
@@ -259,7 +261,7 @@ class Evaluator {
   Result MakeDict(const std::vector<Value>& keys_and_values) {
     Dict dict;
     for (size_t i = 0; i < keys_and_values.size(); i += 2) {
-      const auto* key = keys_and_values[i].As<std::string>();
+      const auto* key = keys_and_values[i].As<Text>();
       if (key == nullptr) return Error("dict keys other than strings are not supported");
       RETURN_IF_ERROR(budget_.Charge(key->size()));
       dict.Set(*key, keys_and_values[i + 1]);
@@ -272,7 +274,7 @@ class Evaluator {
       const std::string& name = expression.operands[0].name;
       return Error(name.empty() ? "an item" : absl::StrCat("'", name, "'"), " is undefined");
     }
-    if (values.size() == 1) return GetItem(values[0], expression.name, budget_);
+    if (values.size() == 1) return GetField(values[0], expression.name);
     if (values.size() == 2) return GetItem(values[0], values[1], budget_);
     return GetSlice(values[0], values[1], values[2], values[3], budget_);
   }
@@ -311,7 +313,7 @@ class Evaluator {
   }
 
   Result InvokeFunction(std::string_view name, Arguments arguments) {
-    if (name != "dict" && name != "namespace") return CallFunction(name, arguments, budget_);
+    if (name != "dict" && name != "namespace") return CallFunction(name, arguments, now_, budget_);
     if (!arguments.positional.empty()) return Error("takes only keyword arguments");
     if (name == "dict") return Value(std::move(arguments.named));
     return Namespace{&namespaces_.emplace_back(std::move(arguments.named))};
@@ -319,9 +321,9 @@ class Evaluator {
 
   absl::Status Raise(const Arguments& arguments) {
     ASSIGN_OR_RETURN(const auto values, Bind(std::vector<std::string>{"message"}, arguments));
-    ASSIGN_OR_RETURN(const std::string message, ToText(values[0]));
+    ASSIGN_OR_RETURN(const Text message, ToText(values[0]));
     raised_ = true;
-    return Error(message);
+    return Error(message.view());
   }
 
   Result InvokeMacro(const Statement& macro, const Arguments& arguments) {
@@ -339,6 +341,7 @@ class Evaluator {
     return text;
   }
 
+  const std::time_t now_;
   Scope top_;
   std::deque<Dict> namespaces_;
   Budget budget_;
@@ -349,8 +352,9 @@ class Evaluator {
 
 }  // namespace
 
-absl::StatusOr<std::string> Render(const Program& program, const Dict& variables) {
-  return Evaluator().Render(program, variables);
+absl::StatusOr<Text> Render(const Program& program, const Dict& variables, std::time_t now,
+                            size_t max_work_bytes) {
+  return Evaluator(now, max_work_bytes).Render(program, variables);
 }
 
 }  // namespace baton::jinja

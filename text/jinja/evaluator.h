@@ -1,9 +1,10 @@
 // Runs a parsed template.
 #pragma once
 
-#include <string>
+#include <ctime>
 
 #include "absl/status/statusor.h"
+#include "text/jinja/budget.h"
 #include "text/jinja/syntax.h"
 #include "text/jinja/value.h"
 
@@ -11,6 +12,8 @@ namespace baton::jinja {
 
 // Stays within budget.h. Every error is INVALID_ARGUMENT: the message of raise_exception() as it
 // is, or the line and what went wrong there. Any number of threads may render one program.
-absl::StatusOr<std::string> Render(const Program& program, const Dict& variables);
+// `now` is the time for strftime_now().
+absl::StatusOr<Text> Render(const Program& program, const Dict& variables, std::time_t now,
+                            size_t max_work_bytes = kMaxWorkBytes);
 
 }  // namespace baton::jinja

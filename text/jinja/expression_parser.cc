@@ -244,7 +244,7 @@ class ExpressionParser {
   Expression String() {
     std::string text;
     while (tokens_.Peek().kind == Token::Kind::kString) text += tokens_.Take().text;
-    return Literal(std::move(text));
+    return Literal(TemplateText(text));
   }
 
   TokenStream& tokens_;

@@ -20,11 +20,12 @@ using Values = std::vector<Value>;
 // Follows a filter's `attribute` argument, such as "function.name" or 0, if there is one.
 Result Lookup(Value item, const Value& path, Budget& budget) {
   if (path.Is<Undefined>() || path.Is<None>()) return item;
-  if (!path.Is<std::string>()) return GetItem(item, path, budget);
-  for (const std::string_view part : absl::StrSplit(*path.As<std::string>(), '.')) {
+  if (!path.Is<Text>()) return GetItem(item, path, budget);
+  for (const std::string_view part : absl::StrSplit(path.As<Text>()->view(), '.')) {
     RETURN_IF_ERROR(budget.Charge(kStepBytes + part.size()));
     int64_t index = 0;
-    const Value key = absl::SimpleAtoi(part, &index) ? Value(index) : Value(part);
+    const Value key =
+        absl::SimpleAtoi(part, &index) ? Value(index) : Value(path.As<Text>()->Slice(part));
     ASSIGN_OR_RETURN(item, GetItem(item, key, budget));
   }
   return item;
@@ -34,9 +35,9 @@ Result Length(const Call& call) {
   if (const auto* list = call.self.As<List>()) return std::ssize(list->items);
   if (const auto* dict = call.self.As<Dict>()) return std::ssize(dict->entries());
   if (call.self.Is<Undefined>()) return int64_t{0};
-  if (!call.self.Is<std::string>()) return Error(call.self.TypeName(), " has no length");
+  if (!call.self.Is<Text>()) return Error(call.self.TypeName(), " has no length");
   RETURN_IF_ERROR(call.budget.Charge(call.self.weight()));
-  return CountChars(*call.self.As<std::string>());
+  return CountChars(call.self.As<Text>()->view());
 }
 
 Result ToList(const Call& call) { return ItemsOf(call.self, call.budget); }
@@ -48,7 +49,7 @@ Result End(const Call& call) {
 }
 
 Result Reverse(const Call& call) {
-  ASSIGN_OR_RETURN(const Value sequence, call.self.Is<std::string>() ? call.self : ToList(call));
+  ASSIGN_OR_RETURN(const Value sequence, call.self.Is<Text>() ? call.self : ToList(call));
   return GetSlice(sequence, {}, {}, int64_t{-1}, call.budget);
 }
 
@@ -58,15 +59,15 @@ Result Pairs(const Call& call) {
 }
 
 Result JoinFilter(const Call& call) {
-  ASSIGN_OR_RETURN(const std::string separator, ToText(call.arguments[0]));
+  ASSIGN_OR_RETURN(const Text separator, ToText(call.arguments[0]));
   ASSIGN_OR_RETURN(const Values items, ItemsOf(call.self, call.budget));
-  std::vector<std::string> texts;
+  std::vector<Text> texts;
   for (const Value& item : items) {
     ASSIGN_OR_RETURN(const Value part, Lookup(item, call.arguments[1], call.budget));
     RETURN_IF_ERROR(call.budget.Charge(part.weight()));
     ASSIGN_OR_RETURN(texts.emplace_back(), ToText(part));
   }
-  return Join({texts.begin(), texts.end()}, separator);
+  return Join(texts, separator);
 }
 
 Result Sum(const Call& call) {
@@ -92,8 +93,8 @@ absl::StatusOr<std::vector<Keyed>> WithKeys(const Value& input, const Value& cas
     ASSIGN_OR_RETURN(Value key, Lookup(item, attribute, budget));
     // A sort looks at each key that many times.
     RETURN_IF_ERROR(budget.Charge((key.weight() + kStepBytes) * std::bit_width(items.size())));
-    if (key.Is<std::string>() && !case_sensitive.IsTrue()) {
-      key = ChangeCase(*key.As<std::string>(), Case::kLower);
+    if (key.Is<Text>() && !case_sensitive.IsTrue()) {
+      key = ChangeCase(*key.As<Text>(), Case::kLower);
     }
     keyed.push_back({std::move(key), item});
   }
@@ -121,8 +122,8 @@ Result Sort(const Call& call) {
 
 Result DictSort(const Call& call) {
   ASSIGN_OR_RETURN(const Value pairs, Pairs(call));
-  ASSIGN_OR_RETURN(const std::string_view by, call.String(1, "key"));
-  const int64_t position = by == "key" ? 0 : 1;
+  ASSIGN_OR_RETURN(const Text by, call.String(1));
+  const int64_t position = by.view() == "value" ? 1 : 0;
   return Sorted(pairs, call.arguments[2].IsTrue(), call.arguments[0], position, call.budget);
 }
 
@@ -138,8 +139,8 @@ Result Unique(const Call& call) {
                    WithKeys(call.self, call.arguments[0], call.arguments[1], call.budget));
   Dict first_by_key;
   for (Keyed& entry : keyed) {
-    ASSIGN_OR_RETURN(const std::string key, ToText(Values{entry.key}));
-    if (first_by_key.Find(key) == nullptr) first_by_key.Set(key, std::move(entry.item));
+    ASSIGN_OR_RETURN(const Text key, ToText(Values{entry.key}));
+    if (first_by_key.Find(key.view()) == nullptr) first_by_key.Set(key, std::move(entry.item));
   }
   return CallMethod("values", std::move(first_by_key), {}, call.budget);
 }
@@ -177,14 +178,14 @@ Result Select(std::string_view name, const Values& items, std::span<const Value>
     attribute = arguments[0];
     arguments = arguments.subspan(1);
   }
-  const std::string* test = arguments.empty() ? nullptr : arguments[0].As<std::string>();
+  const Text* test = arguments.empty() ? nullptr : arguments[0].As<Text>();
   if (test == nullptr && !arguments.empty()) return Error("needs the name of a test");
   Values kept;
   for (const Value& item : items) {
     ASSIGN_OR_RETURN(const Value subject, Lookup(item, attribute, budget));
     bool passes = subject.IsTrue();
     if (test != nullptr) {
-      ASSIGN_OR_RETURN(passes, ApplyTest(*test, subject, arguments.subspan(1), budget));
+      ASSIGN_OR_RETURN(passes, ApplyTest(test->view(), subject, arguments.subspan(1), budget));
     }
     if (passes == name.starts_with("select")) kept.push_back(item);
   }
@@ -200,7 +201,8 @@ Result Map(Values items, Arguments arguments, Budget& budget) {
     }
     return Value(std::move(items));
   }
-  ASSIGN_OR_RETURN(const std::string filter, ToText(arguments.positional[0]));
+  ASSIGN_OR_RETURN(const Text name, ToText(arguments.positional[0]));
+  const std::string filter(name.view());
   if (!Filters().contains(filter)) return Error("cannot apply the filter '", filter, "'");
   arguments.positional.erase(arguments.positional.begin());
   for (Value& item : items) {

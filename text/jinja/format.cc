@@ -56,7 +56,7 @@ class Writer {
  public:
   Writer(bool json, const JsonStyle& style) : json_(json), style_(style) {}
 
-  absl::StatusOr<std::string> Run(const Value& value) && {
+  absl::StatusOr<Text> Run(const Value& value) && {
     RETURN_IF_ERROR(Write(value));
     return std::move(out_);
   }
@@ -65,34 +65,44 @@ class Writer {
   absl::Status Write(const Value& value) {
     if (const auto* list = value.As<List>()) return WriteList(*list);
     if (const auto* dict = value.As<Dict>()) return WriteDict(*dict);
-    if (const auto* text = value.As<std::string>()) return WriteString(*text);
+    if (const auto* text = value.As<Text>()) return WriteString(*text);
     if (value.Is<None>()) return Put(json_ ? "null" : "None");
     if (value.Is<bool>() && value.IsTrue()) return Put(json_ ? "true" : "True");
     if (value.Is<bool>()) return Put(json_ ? "false" : "False");
     if (const auto* number = value.As<int64_t>()) return Put(absl::StrCat(*number));
+    if (const auto* number = value.As<WideInteger>()) return Put(number->digits);
     if (const auto* number = value.As<double>()) return Put(FloatText(*number));
     if (value.Is<Undefined>() && !json_) return Put("Undefined");
     return Error("cannot write ", value.TypeName(), json_ ? " as JSON" : " as text");
   }
 
-  absl::Status WriteString(std::string_view text) {
-    const bool avoid_escapes = absl::StrContains(text, '\'') && !absl::StrContains(text, '"');
+  absl::Status WriteString(const Text& text) {
+    const bool avoid_escapes =
+        absl::StrContains(text.view(), '\'') && !absl::StrContains(text.view(), '"');
     const char quote = json_ || avoid_escapes ? '"' : '\'';
-    out_ += quote;
-    for (const Utf8Char next : Utf8Chars(text)) {
-      const size_t control = std::u32string_view(U"\n\r\t").find(next.code);
-      if (control != std::u32string_view::npos) {
-        out_ += {'\\', "nrt"[control]};
-      } else if (next.code == '\\' || next.code == static_cast<unsigned char>(quote)) {
-        out_ += {'\\', static_cast<char>(next.code)};
-      } else if (json_) {
-        AppendJsonChar(next.code, style_.ensure_ascii, out_);
-      } else {
-        AppendPythonChar(next.code, out_);
+    RETURN_IF_ERROR(Put({&quote, 1}));
+    text.ForEachRun([&](std::string_view run, Author author) {
+      std::string escaped;
+      for (const Utf8Char next : Utf8Chars(run)) {
+        if (out_.size() + escaped.size() > kMaxValueBytes) break;  // The next Put() fails.
+        Escape(next.code, quote, escaped);
       }
-      RETURN_IF_ERROR(CheckSize(out_.size()));
-    }
+      out_.Append(escaped, author);
+    });
     return Put({&quote, 1});
+  }
+
+  void Escape(char32_t code, char quote, std::string& out) const {
+    const size_t control = std::u32string_view(U"\n\r\t").find(code);
+    if (control != std::u32string_view::npos) {
+      out += {'\\', "nrt"[control]};
+    } else if (code == '\\' || code == static_cast<unsigned char>(quote)) {
+      out += {'\\', static_cast<char>(code)};
+    } else if (json_) {
+      AppendJsonChar(code, style_.ensure_ascii, out);
+    } else {
+      AppendPythonChar(code, out);
+    }
   }
 
   absl::Status WriteList(const List& list) {
@@ -107,7 +117,9 @@ class Writer {
     std::vector<const Dict::Entry*> entries;
     entries.reserve(dict.entries().size());
     for (const Dict::Entry& entry : dict.entries()) entries.push_back(&entry);
-    if (style_.sort_keys) std::ranges::sort(entries, {}, &Dict::Entry::first);
+    if (style_.sort_keys) {
+      std::ranges::sort(entries, {}, [](const Dict::Entry* entry) { return entry->first.view(); });
+    }
     const auto write_entry = [&](size_t i) {
       RETURN_IF_ERROR(WriteString(entries[i]->first));
       RETURN_IF_ERROR(Put(style_.key_separator));
@@ -132,32 +144,38 @@ class Writer {
 
   absl::Status StartLine() {
     if (!style_.indent) return absl::OkStatus();
-    out_ += '\n';
-    for (int i = 0; i < level_ && !style_.indent->empty(); ++i)
+    RETURN_IF_ERROR(Put("\n"));
+    for (int i = 0; i < level_ && style_.indent->size() > 0; ++i) {
       RETURN_IF_ERROR(Put(*style_.indent));
+    }
     return absl::OkStatus();
   }
 
   absl::Status Put(std::string_view text) {
-    out_ += text;
+    out_.Append(text, Author::kTemplate);
+    return CheckSize(out_.size());
+  }
+
+  absl::Status Put(const Text& text) {
+    out_.Append(text);
     return CheckSize(out_.size());
   }
 
   const bool json_;
   const JsonStyle& style_;
   int level_ = 0;
-  std::string out_;
+  Text out_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::string> ToText(const Value& value) {
-  if (value.Is<Undefined>()) return "";
-  if (const auto* text = value.As<std::string>()) return *text;
+absl::StatusOr<Text> ToText(const Value& value) {
+  if (value.Is<Undefined>()) return Text();
+  if (const auto* text = value.As<Text>()) return *text;
   return Writer(/*json=*/false, {}).Run(value);
 }
 
-absl::StatusOr<std::string> ToJson(const Value& value, const JsonStyle& style) {
+absl::StatusOr<Text> ToJson(const Value& value, const JsonStyle& style) {
   return Writer(/*json=*/true, style).Run(value);
 }
 

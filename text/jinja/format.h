@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
 #include "absl/status/statusor.h"
 #include "text/jinja/value.h"
@@ -10,17 +9,17 @@
 namespace baton::jinja {
 
 // Python's str(), which is what {{ value }} prints.
-absl::StatusOr<std::string> ToText(const Value& value);
+absl::StatusOr<Text> ToText(const Value& value);
 
 // The arguments of Python's json.dumps().
 struct JsonStyle {
   bool ensure_ascii = false;
   bool sort_keys = false;
-  std::optional<std::string> indent;
-  std::string item_separator = ", ";
-  std::string key_separator = ": ";
+  std::optional<Text> indent;
+  Text item_separator = TemplateText(", ");
+  Text key_separator = TemplateText(": ");
 };
 
-absl::StatusOr<std::string> ToJson(const Value& value, const JsonStyle& style);
+absl::StatusOr<Text> ToJson(const Value& value, const JsonStyle& style);
 
 }  // namespace baton::jinja

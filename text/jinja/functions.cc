@@ -22,16 +22,18 @@ absl::StatusOr<Value> Range(const Call& call) {
   return Value(std::move(numbers));
 }
 
-// In local time, as transformers has it.
+// In local time, as transformers has it. `self` is the time.
 absl::StatusOr<Value> FormatNow(const Call& call) {
-  ASSIGN_OR_RETURN(const std::string_view format, call.String(0, ""));
-  const std::time_t now = std::time(nullptr);
+  ASSIGN_OR_RETURN(const Text format, call.String(0));
+  const std::time_t now = *call.self.As<int64_t>();
   std::tm local = {};
   localtime_r(&now, &local);
   std::array<char, 256> text;
-  const size_t size = std::strftime(text.data(), text.size(), std::string(format).c_str(), &local);
-  if (size == 0 && !format.empty()) return Error("the result is too long");
-  return std::string_view(text.data(), size);
+  const size_t size =
+      std::strftime(text.data(), text.size(), std::string(format.view()).c_str(), &local);
+  if (size == 0 && format.size() > 0) return Error("the result is too long");
+  return Text(std::string(text.data(), size),
+              format.UserSpans().empty() ? Author::kTemplate : Author::kUser);
 }
 
 const BuiltinTable& Functions() {
@@ -45,8 +47,8 @@ const BuiltinTable& Functions() {
 }  // namespace
 
 absl::StatusOr<Value> CallFunction(std::string_view name, const Arguments& arguments,
-                                   Budget& budget) {
-  return CallBuiltin(Functions(), name, {}, arguments, budget);
+                                   std::time_t now, Budget& budget) {
+  return CallBuiltin(Functions(), name, int64_t{now}, arguments, budget);
 }
 
 }  // namespace baton::jinja

@@ -13,48 +13,54 @@ namespace {
 
 using Result = absl::StatusOr<Value>;
 
-std::string_view Text(const Call& call) { return *call.self.As<std::string>(); }
+const Text& Self(const Call& call) { return *call.self.As<Text>(); }
 
-Result ToList(const absl::StatusOr<Pieces>& pieces) {
+// `pieces` lie in the method's object.
+Result ToList(const Call& call, const absl::StatusOr<Pieces>& pieces) {
   if (!pieces.ok()) return pieces.status();
-  return Value(std::vector<Value>(pieces->begin(), pieces->end()));
+  const std::vector<Text> slices = Slices(Self(call), *pieces);
+  return Value(std::vector<Value>(slices.begin(), slices.end()));
 }
 
 template <bool kFront, bool kBack>
 Result Strip(const Call& call) {
-  ASSIGN_OR_RETURN(const std::string_view chars, call.String(0, ""));
+  ASSIGN_OR_RETURN(const Text chars, call.String(0));
   absl::flat_hash_set<char32_t> codes;
-  for (const Utf8Char next : Utf8Chars(chars)) codes.insert(next.code);
+  for (const Utf8Char next : Utf8Chars(chars.view())) codes.insert(next.code);
   const auto strip = [&](char32_t code) {
     return call.Has(0) ? codes.contains(code) : IsSpace(code);
   };
-  const std::string_view rest = kFront ? StripFront(Text(call), strip) : Text(call);
-  return kBack ? StripBack(rest, strip) : rest;
+  const std::string_view rest = kFront ? StripFront(Self(call).view(), strip) : Self(call).view();
+  return Self(call).Slice(kBack ? StripBack(rest, strip) : rest);
 }
 
 template <Case kTarget>
 Result Recase(const Call& call) {
-  return Value(ChangeCase(Text(call), kTarget));
+  return ChangeCase(Self(call), kTarget);
 }
 
 // The pieces around the first argument, cut at most `max_cuts` times.
 absl::StatusOr<Pieces> Cut(const Call& call, int64_t max_cuts) {
-  ASSIGN_OR_RETURN(const std::string_view separator, call.String(0, ""));
-  if (separator.empty()) return Error("needs a string that is not empty");
-  return Split(Text(call), separator, max_cuts);
+  ASSIGN_OR_RETURN(const Text separator, call.String(0));
+  if (separator.size() == 0) return Error("needs a string that is not empty");
+  ASSIGN_OR_RETURN(Pieces pieces, Split(Self(call).view(), separator.view(), max_cuts));
+  RETURN_IF_ERROR(call.budget.Charge(pieces.size() * kStepBytes));
+  return pieces;
 }
 
 Result SplitMethod(const Call& call) {
   ASSIGN_OR_RETURN(const int64_t max_cuts, call.Integer(1, -1));
-  return ToList(call.Has(0) ? Cut(call, max_cuts) : SplitAtSpaces(Text(call), max_cuts));
+  return ToList(call,
+                call.Has(0) ? Cut(call, max_cuts) : SplitAtSpaces(Self(call).view(), max_cuts));
 }
 
+Result Lines(const Call& call) { return ToList(call, SplitLines(Self(call).view())); }
+
 Result Replace(const Call& call) {
-  ASSIGN_OR_RETURN(const std::string_view replacement, call.String(1, ""));
+  ASSIGN_OR_RETURN(const Text replacement, call.String(1));
   ASSIGN_OR_RETURN(const int64_t count, call.Integer(2, -1));
   ASSIGN_OR_RETURN(const Pieces pieces, Cut(call, count));
-  RETURN_IF_ERROR(call.budget.Charge(pieces.size() * sizeof(Pieces::value_type)));
-  return Join(pieces, replacement);
+  return Join(Slices(Self(call), pieces), replacement);
 }
 
 Result Count(const Call& call) {
@@ -63,36 +69,37 @@ Result Count(const Call& call) {
 }
 
 Result Find(const Call& call) {
-  ASSIGN_OR_RETURN(const std::string_view part, call.String(0, ""));
-  const size_t offset = FindBytes(Text(call), part);
-  return offset == std::string_view::npos ? -1 : CountChars(Text(call).substr(0, offset));
+  ASSIGN_OR_RETURN(const Text part, call.String(0));
+  const std::string_view text = Self(call).view();
+  const size_t offset = FindBytes(text, part.view());
+  return offset == std::string_view::npos ? -1 : CountChars(text.substr(0, offset));
 }
 
-// Of a list of strings.
-absl::StatusOr<Pieces> ToPieces(std::span<const Value> items) {
-  Pieces pieces;
+absl::StatusOr<std::vector<Text>> ToTexts(std::span<const Value> items) {
+  std::vector<Text> texts;
   for (const Value& item : items) {
-    if (!item.Is<std::string>()) return Error("needs strings, not ", item.TypeName());
-    pieces.push_back(*item.As<std::string>());
+    if (!item.Is<Text>()) return Error("needs strings, not ", item.TypeName());
+    texts.push_back(*item.As<Text>());
   }
-  return pieces;
+  return texts;
 }
 
 // The argument is one string or a tuple of them.
 template <bool kFront>
 Result HasAffix(const Call& call) {
   const auto* tuple = call.arguments[0].As<List>();
-  ASSIGN_OR_RETURN(const Pieces affixes,
-                   ToPieces(tuple != nullptr ? tuple->items : call.arguments));
-  return std::ranges::any_of(affixes, [&](std::string_view affix) {
-    return kFront ? Text(call).starts_with(affix) : Text(call).ends_with(affix);
+  ASSIGN_OR_RETURN(const std::vector<Text> affixes,
+                   ToTexts(tuple != nullptr ? tuple->items : call.arguments));
+  const std::string_view text = Self(call).view();
+  return std::ranges::any_of(affixes, [&](const Text& affix) {
+    return kFront ? text.starts_with(affix.view()) : text.ends_with(affix.view());
   });
 }
 
 Result JoinMethod(const Call& call) {
   ASSIGN_OR_RETURN(const std::vector<Value> items, ItemsOf(call.arguments[0], call.budget));
-  ASSIGN_OR_RETURN(const Pieces pieces, ToPieces(items));
-  return Join(pieces, Text(call));
+  ASSIGN_OR_RETURN(const std::vector<Text> parts, ToTexts(items));
+  return Join(parts, Self(call));
 }
 
 const BuiltinTable& StringMethods() {
@@ -107,7 +114,7 @@ const BuiltinTable& StringMethods() {
       {"replace", {{"old", "new", "count"}, Replace}},
       {"rstrip", {{"chars"}, Strip<false, true>}},
       {"split", {{"sep", "maxsplit"}, SplitMethod}},
-      {"splitlines", {{}, [](const Call& call) { return ToList(SplitLines(Text(call))); }}},
+      {"splitlines", {{}, Lines}},
       {"startswith", {{"prefix"}, HasAffix<true>}},
       {"strip", {{"chars"}, Strip<true, true>}},
       {"title", {{}, Recase<Case::kTitle>}},
@@ -142,7 +149,7 @@ const BuiltinTable& DictMethods() {
 
 absl::StatusOr<Value> CallMethod(std::string_view name, const Value& self,
                                  const Arguments& arguments, Budget& budget) {
-  if (self.Is<std::string>()) return CallBuiltin(StringMethods(), name, self, arguments, budget);
+  if (self.Is<Text>()) return CallBuiltin(StringMethods(), name, self, arguments, budget);
   if (self.Is<Dict>()) return CallBuiltin(DictMethods(), name, self, arguments, budget);
   const auto* loop = self.As<Loop>();
   if (loop != nullptr && name == "cycle" && !arguments.positional.empty()) {

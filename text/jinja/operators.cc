@@ -61,48 +61,49 @@ absl::StatusOr<Value> Arithmetic(std::string_view op, const Value& left, const V
   return result;
 }
 
-// Items share their data, so a list costs only its length to copy.
-size_t CopyCost(const Value& value) {
-  return value.Is<List>() ? value.As<List>()->items.size() * Value::kItemBytes : value.weight();
-}
-
 // `first`, then `times` copies of `second`: two strings or two lists.
 absl::StatusOr<Value> Extend(const Value& first, const Value& second, size_t times,
                              Budget& budget) {
   if (second.weight() == 0) return first;
   RETURN_IF_ERROR(CheckSize(times, second.weight()));
-  RETURN_IF_ERROR(budget.Charge(CopyCost(first) + times * CopyCost(second)));
-  if (first.Is<std::string>()) {
-    std::string text;
-    text.reserve(first.weight() + times * second.weight());
-    text += *first.As<std::string>();
-    for (size_t i = 0; i < times; ++i) text += *second.As<std::string>();
+  if (first.Is<Text>()) {
+    Text text = *first.As<Text>();
+    RETURN_IF_ERROR(budget.Charge(text.CopiedByAppend() + times * (second.weight() + kStepBytes)));
+    for (size_t i = 0; i < times; ++i) text.Append(*second.As<Text>());
     return Value(std::move(text));
   }
+  // Items share their data, so a list costs only its length to copy.
   List list = *first.As<List>();
   const std::vector<Value>& more = second.As<List>()->items;
+  RETURN_IF_ERROR(budget.Charge((list.items.size() + times * more.size()) * Value::kItemBytes));
   for (size_t i = 0; i < times; ++i) list.items.insert(list.items.end(), more.begin(), more.end());
   return Value(std::move(list));
 }
 
-bool IsSequence(const Value& value) { return value.Is<std::string>() || value.Is<List>(); }
+// What `~` makes of an operand. A string is taken as it is, at no cost.
+absl::StatusOr<Value> AsText(const Value& value, Budget& budget) {
+  if (!value.Is<Text>()) RETURN_IF_ERROR(budget.Charge(value.weight()));
+  return ToText(value);
+}
+
+bool IsSequence(const Value& value) { return value.Is<Text>() || value.Is<List>(); }
 
 absl::StatusOr<Value> Repeat(const Value& sequence, int64_t times, Budget& budget) {
-  const Value empty = sequence.Is<List>() ? Value(List{.is_tuple = sequence.As<List>()->is_tuple})
-                                          : Value(std::string());
+  const Value empty =
+      sequence.Is<List>() ? Value(List{.is_tuple = sequence.As<List>()->is_tuple}) : Value(Text());
   return Extend(empty, sequence, std::max<int64_t>(times, 0), budget);
 }
 
 absl::StatusOr<bool> Contains(const Value& container, const Value& item, Budget& budget) {
-  const auto* text = item.As<std::string>();
+  const auto* text = item.As<Text>();
   RETURN_IF_ERROR(budget.Charge(container.Is<Dict>() ? item.weight() : container.weight()));
   if (const auto* dict = container.As<Dict>())
-    return text != nullptr && dict->Find(*text) != nullptr;
+    return text != nullptr && dict->Find(text->view()) != nullptr;
   if (const auto* list = container.As<List>()) {
     return std::find(list->items.begin(), list->items.end(), item) != list->items.end();
   }
-  if (container.Is<std::string>() && text != nullptr) {
-    return FindBytes(*container.As<std::string>(), *text) != std::string_view::npos;
+  if (container.Is<Text>() && text != nullptr) {
+    return FindBytes(container.As<Text>()->view(), text->view()) != std::string_view::npos;
   }
   if (container.Is<Undefined>()) return false;
   return Mismatch("in", item, container);
@@ -113,10 +114,9 @@ absl::StatusOr<bool> Contains(const Value& container, const Value& item, Budget&
 absl::StatusOr<Value> ApplyBinary(std::string_view op, const Value& left, const Value& right,
                                   Budget& budget) {
   if (op == "~") {
-    RETURN_IF_ERROR(budget.Charge(left.weight() + right.weight()));
-    ASSIGN_OR_RETURN(const std::string first, ToText(left));
-    ASSIGN_OR_RETURN(const std::string second, ToText(right));
-    return Value(first + second);
+    ASSIGN_OR_RETURN(const Value first, AsText(left, budget));
+    ASSIGN_OR_RETURN(const Value second, AsText(right, budget));
+    return Extend(first, second, 1, budget);
   }
   if (left.ToFloat() && right.ToFloat()) return Arithmetic(op, left, right);
   if (op == "+" && IsSequence(left) && left.TypeName() == right.TypeName()) {
@@ -147,8 +147,8 @@ absl::StatusOr<bool> ApplyComparison(std::string_view op, const Value& left, con
 absl::StatusOr<std::partial_ordering> Order(const Value& left, const Value& right) {
   if (left.ToInteger() && right.ToInteger()) return *left.ToInteger() <=> *right.ToInteger();
   if (left.ToFloat() && right.ToFloat()) return *left.ToFloat() <=> *right.ToFloat();
-  if (left.Is<std::string>() && right.Is<std::string>()) {
-    return *left.As<std::string>() <=> *right.As<std::string>();
+  if (left.Is<Text>() && right.Is<Text>()) {
+    return left.As<Text>()->view() <=> right.As<Text>()->view();
   }
   return Error("cannot order ", left.TypeName(), " and ", right.TypeName());
 }

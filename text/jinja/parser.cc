@@ -40,7 +40,7 @@ class Parser {
         statement.expressions.push_back(ParseExpressionOrTuple(tokens_));
         tokens_.Expect("}}");
       } else {
-        statement.expressions.push_back({.literal = tokens_.Take().text});
+        statement.expressions.push_back({.literal = TemplateText(tokens_.Take().text)});
       }
       block.push_back(std::move(statement));
     }

@@ -16,27 +16,28 @@ Result String(const Call& call) { return ToText(call.self); }
 
 // The string method `name` on the input's text.
 Result Method(std::string_view name, const Call& call) {
-  ASSIGN_OR_RETURN(const Value text, call.self.Is<std::string>() ? call.self : String(call));
+  ASSIGN_OR_RETURN(const Value text, call.self.Is<Text>() ? call.self : String(call));
   return CallMethod(name, text, {call.arguments}, call.budget);
 }
 
 template <Case kTarget>
 Result Recased(const Call& call) {
-  ASSIGN_OR_RETURN(const std::string text, ToText(call.self));
-  return Value(ChangeCase(text, kTarget));
+  ASSIGN_OR_RETURN(const Text text, ToText(call.self));
+  return ChangeCase(text, kTarget);
 }
 
 Result Default(const Call& call) {
   const bool missing =
       call.self.Is<Undefined>() || (call.arguments[1].IsTrue() && !call.self.IsTrue());
   if (!missing) return call.self;
-  return call.arguments[0].Is<Undefined>() ? Value(std::string()) : call.arguments[0];
+  return call.arguments[0].Is<Undefined>() ? Value(Text()) : call.arguments[0];
 }
 
 std::optional<double> ParseFloat(const Value& value) {
-  const auto* text = value.As<std::string>();
+  const auto* text = value.As<Text>();
   double number = 0;
-  if (text != nullptr && absl::SimpleAtod(*text, &number) && std::isfinite(number)) return number;
+  if (text != nullptr && absl::SimpleAtod(text->view(), &number) && std::isfinite(number))
+    return number;
   return value.ToFloat();
 }
 
@@ -47,8 +48,8 @@ Result Float(const Call& call) {
 
 Result Int(const Call& call) {
   if (call.self.ToInteger()) return *call.self.ToInteger();
-  const auto* text = call.self.As<std::string>();
-  if (int64_t whole = 0; text != nullptr && absl::SimpleAtoi(*text, &whole)) return whole;
+  const auto* text = call.self.As<Text>();
+  if (int64_t whole = 0; text != nullptr && absl::SimpleAtoi(text->view(), &whole)) return whole;
   const std::optional<double> number = ParseFloat(call.self);
   if (!number) return call.Has(0) ? call.arguments[0] : int64_t{0};
   if (std::abs(*number) >= 0x1p63) return Error("a number is too large");
@@ -60,27 +61,29 @@ Result Abs(const Call& call) {
 }
 
 // An argument that is a string or a number of spaces.
-absl::StatusOr<std::string> Indentation(const Call& call, size_t index) {
-  if (const auto* text = call.arguments[index].As<std::string>()) return *text;
+absl::StatusOr<Text> Indentation(const Call& call, size_t index) {
+  if (const auto* text = call.arguments[index].As<Text>()) return *text;
   ASSIGN_OR_RETURN(const int64_t width, call.Integer(index, 4));
-  ASSIGN_OR_RETURN(const Value spaces, ApplyBinary("*", std::string(" "), width, call.budget));
-  return *spaces.As<std::string>();
+  ASSIGN_OR_RETURN(const Value spaces, ApplyBinary("*", TemplateText(" "), width, call.budget));
+  return *spaces.As<Text>();
 }
 
 Result Indent(const Call& call) {
-  ASSIGN_OR_RETURN(const std::string indentation, Indentation(call, 0));
-  ASSIGN_OR_RETURN(std::string text, ToText(call.self));
-  text += '\n';  // Keeps a last line that is empty.
-  ASSIGN_OR_RETURN(const Pieces lines, SplitLines(text));
+  ASSIGN_OR_RETURN(const Text indentation, Indentation(call, 0));
+  ASSIGN_OR_RETURN(Text text, ToText(call.self));
+  text.Append("\n", Author::kTemplate);  // Keeps a last line that is empty.
+  ASSIGN_OR_RETURN(const Pieces lines, SplitLines(text.view()));
   RETURN_IF_ERROR(CheckSize(lines.size(), indentation.size()));
-  std::string result = call.arguments[1].IsTrue() ? indentation : "";
-  result += lines[0];
+  RETURN_IF_ERROR(call.budget.Charge(lines.size() * kStepBytes));
+  Text result;
+  if (call.arguments[1].IsTrue()) result.Append(indentation);
+  result.Append(text.Slice(lines[0]));
   for (const std::string_view line : std::span(lines).subspan(1)) {
-    result += '\n';
-    if (!line.empty() || call.arguments[2].IsTrue()) result += indentation;
-    result += line;
+    result.Append("\n", Author::kTemplate);
+    if (!line.empty() || call.arguments[2].IsTrue()) result.Append(indentation);
+    result.Append(text.Slice(line));
   }
-  return Value(std::move(result));
+  return result;
 }
 
 Result Json(const Call& call) {
@@ -88,7 +91,7 @@ Result Json(const Call& call) {
                      .sort_keys = call.arguments[3].IsTrue()};
   if (call.Has(1)) {
     ASSIGN_OR_RETURN(style.indent, Indentation(call, 1));
-    style.item_separator = ",";
+    style.item_separator = TemplateText(",");
   }
   if (call.Has(2)) {
     const auto* pair = call.arguments[2].As<List>();

@@ -4,7 +4,6 @@
 
 #include <cstring>
 
-#include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "text/jinja/budget.h"
 #include "text/jinja/value.h"
@@ -53,9 +52,9 @@ int64_t CountChars(std::string_view text) {
   return count;
 }
 
-std::string_view SubstringByChars(std::string_view text, int64_t start, int64_t count) {
-  text = SkipChars(text, start);
-  return Before(text, SkipChars(text, count));
+Text SubstringByChars(const Text& text, int64_t start, int64_t count) {
+  const std::string_view rest = SkipChars(text.view(), start);
+  return text.Slice(Before(rest, SkipChars(rest, count)));
 }
 
 size_t FindBytes(std::string_view text, std::string_view part) {
@@ -99,18 +98,35 @@ absl::StatusOr<Pieces> SplitLines(std::string_view text) {
   return pieces;
 }
 
-absl::StatusOr<std::string> Join(const Pieces& pieces, std::string_view separator) {
-  if (!pieces.empty()) RETURN_IF_ERROR(CheckSize(pieces.size() - 1, separator.size()));
-  return absl::StrJoin(pieces, separator);
+std::vector<Text> Slices(const Text& whole, const Pieces& pieces) {
+  std::vector<Text> slices;
+  slices.reserve(pieces.size());
+  for (const std::string_view piece : pieces) slices.push_back(whole.Slice(piece));
+  return slices;
 }
 
-std::string ChangeCase(std::string_view text, Case target) {
-  std::string changed;
-  bool upper = target != Case::kLower;
-  for (const Utf8Char next : Utf8Chars(text)) {
-    AppendUtf8(upper ? utf8proc_toupper(next.code) : utf8proc_tolower(next.code), changed);
-    upper = IsUpperAfter(next.code, target);
+absl::StatusOr<Text> Join(const std::vector<Text>& parts, const Text& separator) {
+  if (!parts.empty()) RETURN_IF_ERROR(CheckSize(parts.size() - 1, separator.size()));
+  Text joined;
+  for (const Text& part : parts) {
+    if (&part != parts.data()) joined.Append(separator);
+    joined.Append(part);
+    RETURN_IF_ERROR(CheckSize(joined.size()));
   }
+  return joined;
+}
+
+Text ChangeCase(const Text& text, Case target) {
+  Text changed;
+  bool upper = target != Case::kLower;
+  text.ForEachRun([&](std::string_view run, Author author) {
+    std::string bytes;
+    for (const Utf8Char next : Utf8Chars(run)) {
+      AppendUtf8(upper ? utf8proc_toupper(next.code) : utf8proc_tolower(next.code), bytes);
+      upper = IsUpperAfter(next.code, target);
+    }
+    changed.Append(bytes, author);
+  });
   return changed;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "text/jinja/text.h"
 
 namespace baton::jinja {
 
@@ -16,7 +17,7 @@ bool IsSpace(char32_t code);
 int64_t CountChars(std::string_view text);
 
 // At most `count` characters, from position `start`.
-std::string_view SubstringByChars(std::string_view text, int64_t start, int64_t count);
+Text SubstringByChars(const Text& text, int64_t start, int64_t count);
 
 // The byte offset of the first `part`, or npos. std::string_view::find() can be quadratic.
 size_t FindBytes(std::string_view text, std::string_view part);
@@ -28,7 +29,9 @@ absl::StatusOr<Pieces> SplitAtSpaces(std::string_view text, int64_t max_cuts);
 
 absl::StatusOr<Pieces> SplitLines(std::string_view text);
 
-absl::StatusOr<std::string> Join(const Pieces& pieces, std::string_view separator);
+std::vector<Text> Slices(const Text& whole, const Pieces& pieces);
+
+absl::StatusOr<Text> Join(const std::vector<Text>& parts, const Text& separator);
 
 // Maps one character to one, so unlike Python it does not turn a sharp s into "SS".
 enum class Case {
@@ -38,6 +41,6 @@ enum class Case {
   kTitle,       // A word starts after anything but a letter, as in str.title().
   kJinjaTitle,  // A word starts after a space, a hyphen or an opening bracket.
 };
-std::string ChangeCase(std::string_view text, Case target);
+Text ChangeCase(const Text& text, Case target);
 
 }  // namespace baton::jinja

@@ -9,16 +9,12 @@ namespace {
 bool HaveSameEntries(const Dict& left, const Dict& right) {
   return left.entries().size() == right.entries().size() &&
          std::ranges::all_of(left.entries(), [&](const Dict::Entry& entry) {
-           const Value* other = right.Find(entry.first);
+           const Value* other = right.Find(entry.first.view());
            return other != nullptr && *other == entry.second;
          });
 }
 
 }  // namespace
-
-Value::Value(std::string text) : weight_(text.size()) {
-  data_ = std::make_shared<const std::string>(std::move(text));
-}
 
 Value::Value(List list) {
   for (const Value& item : list.items) CountItem(item);
@@ -57,14 +53,14 @@ std::optional<double> Value::ToFloat() const {
 
 bool Value::IsTrue() const {
   if (const std::optional<double> number = ToFloat()) return *number != 0;
-  if (Is<std::string>() || Is<List>() || Is<Dict>()) return weight_ > 0;
+  if (Is<Text>() || Is<List>() || Is<Dict>()) return weight_ > 0;
   return !Is<Undefined>() && !Is<None>();
 }
 
 std::string_view Value::TypeName() const {
-  constexpr std::string_view kNames[] = {"undefined", "none",     "bool", "int",
-                                         "float",     "str",      "list", "dict",
-                                         "namespace", "function", "loop"};
+  constexpr std::string_view kNames[] = {"undefined", "none",      "bool",     "int",
+                                         "float",     "wide int",  "str",      "list",
+                                         "dict",      "namespace", "function", "loop"};
   static_assert(std::size(kNames) == std::variant_size_v<decltype(data_)>);
   return kNames[data_.index()];
 }
@@ -73,7 +69,9 @@ bool operator==(const Value& left, const Value& right) {
   if (left.ToInteger() && right.ToInteger()) return left.ToInteger() == right.ToInteger();
   if (left.ToFloat()) return left.ToFloat() == right.ToFloat();
   if (left.data_.index() != right.data_.index() || left.weight_ != right.weight_) return false;
-  if (const auto* text = left.As<std::string>()) return *text == *right.As<std::string>();
+  if (const auto* text = left.As<Text>()) return *text == *right.As<Text>();
+  if (const auto* wide = left.As<WideInteger>())
+    return wide->digits == right.As<WideInteger>()->digits;
   if (const auto* dict = left.As<Dict>()) return HaveSameEntries(*dict, *right.As<Dict>());
   if (const auto* list = left.As<List>()) {
     return list->is_tuple == right.As<List>()->is_tuple && list->items == right.As<List>()->items;
@@ -84,8 +82,8 @@ bool operator==(const Value& left, const Value& right) {
   return left.Is<Undefined>() || left.Is<None>();
 }
 
-void Dict::Set(std::string_view key, Value value) {
-  const auto [it, added] = positions_.try_emplace(key, entries_.size());
+void Dict::Set(const Text& key, Value value) {
+  const auto [it, added] = positions_.try_emplace(key.view(), entries_.size());
   if (added) entries_.emplace_back(key, Value());
   entries_[it->second].second = std::move(value);
 }

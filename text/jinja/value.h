@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "text/jinja/text.h"
 
 namespace baton::jinja {
 
@@ -24,6 +25,11 @@ struct Statement;
 // What a missing variable, item or argument gives. It prints as nothing and iterates as empty.
 struct Undefined {};
 struct None {};
+
+// An integer past 64 bits, such as a schema's maximum. It can only be printed.
+struct WideInteger {
+  Text digits;
+};
 
 // The render that made it owns the fields, so a namespace that holds itself leaks nothing.
 struct Namespace {
@@ -59,8 +65,8 @@ class Value {
   Value(Bool flag) : data_(flag) {}
   Value(int64_t number) : data_(number) {}
   Value(double number) : data_(number) {}
-  Value(std::string text);
-  Value(std::string_view text) : Value(std::string(text)) {}
+  Value(WideInteger number) : weight_(number.digits.size()) { data_ = std::move(number); }
+  Value(Text text) : weight_(text.size()) { data_ = std::move(text); }
   Value(List list);
   Value(std::vector<Value> items) : Value(List{std::move(items)}) {}
   Value(Dict dict);
@@ -74,7 +80,7 @@ class Value {
   // Null unless the value has exactly that type.
   template <typename T>
   const T* As() const {
-    if constexpr (std::same_as<T, std::string> || std::same_as<T, List> || std::same_as<T, Dict>) {
+    if constexpr (std::same_as<T, List> || std::same_as<T, Dict>) {
       const auto* shared = std::get_if<std::shared_ptr<const T>>(&data_);
       return shared != nullptr ? shared->get() : nullptr;
     } else {
@@ -104,7 +110,7 @@ class Value {
  private:
   void CountItem(const Value& item);
 
-  std::variant<Undefined, None, bool, int64_t, double, std::shared_ptr<const std::string>,
+  std::variant<Undefined, None, bool, int64_t, double, WideInteger, Text,
                std::shared_ptr<const List>, std::shared_ptr<const Dict>, Namespace, Function, Loop>
       data_;
   size_t weight_ = 0;
@@ -114,9 +120,11 @@ class Value {
 // Keeps the order of insertion. Keys are strings.
 class Dict {
  public:
-  using Entry = std::pair<std::string, Value>;
+  using Entry = std::pair<Text, Value>;
 
-  void Set(std::string_view key, Value value);
+  void Set(const Text& key, Value value);
+  // For a key that is the template's own.
+  void Set(std::string_view key, Value value) { Set(TemplateText(key), std::move(value)); }
   const Value* Find(std::string_view key) const;
   // Undefined if there is no such key.
   Value Get(std::string_view key) const;

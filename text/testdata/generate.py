@@ -1,4 +1,4 @@
-"""Writes the tiny tokenizers and the goldens of this folder, with Hugging Face's libraries.
+"""Writes the tiny tokenizers and their goldens, with Hugging Face's libraries.
 
 Run it with the Python of `./dev env fixtures`.
 """
@@ -12,31 +12,10 @@ from texts import EDGE_CASES, PROSE
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, processors
 from tokenizers import pre_tokenizers as pre
 from tokenizers.trainers import BpeTrainer
-from transformers import PreTrainedTokenizerFast
 
 HERE = Path(__file__).parent
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SPECIALS = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
-# snippets.txt has one template on each line, so it spells these characters with symbols.
-SNIPPET_SYMBOLS = str.maketrans("⏎␍⇥", "\n\r\t")
-
-CONVERSATIONS = [
-    [("user", "Who runs first?")],
-    [
-        ("system", " Keep it short. /brief\nUse names. "),
-        ("user", f"{PROSE[6]} {PROSE[16]}"),
-        ("assistant", "<think>\nAn old thought.\n</think>\n\nAyana. "),
-        ("user", f"\u3000{PROSE[13]}{{{{ 1 }}}} {{% if %}}"),
-    ],
-    [
-        ("user", "Split times?"),
-        ("assistant", "\n<think>\nA new thought.\n</think>\n\nLooking."),
-        ("tool", PROSE[15]),
-        ("tool", PROSE[4] + "\x01"),
-        ("user", "<result>49.8</result>"),
-    ],
-    [("user", ""), ("user", "Twice in a row.")],
-]
 
 
 def split_words(digits: str, **options: Any) -> Any:
@@ -131,23 +110,6 @@ def tokenizer_goldens(tokenizer: Any) -> dict[str, Any]:
     }
 
 
-def render(tokenizer: Any, turns: list[tuple[str, str]], **options: Any) -> dict[str, str]:
-    messages = [{"role": role, "content": content} for role, content in turns]
-    try:
-        return {"text": tokenizer.apply_chat_template(messages, tokenize=False, **options)}
-    except Exception as error:  # Each kind of fault has its own Python exception.
-        return {"error": str(error)}
-
-
-def chat_goldens(tokenizer: Any, template: str | None) -> list[dict[str, str]]:
-    """Each conversation without the generation prompt, then with it."""
-    return [
-        render(tokenizer, turns, chat_template=template, add_generation_prompt=add)
-        for turns in CONVERSATIONS
-        for add in (False, True)
-    ]
-
-
 def write(path: Path, content: dict[str, Any]) -> None:
     """One member on each line."""
     lines = [json.dumps({key: content[key]}, separators=(",", ":"))[1:-1] for key in content]
@@ -162,22 +124,6 @@ def main() -> None:
         goldens[name] = tokenizer_goldens(Tokenizer.from_str(json.dumps(content)))
     goldens["real"] = tokenizer_goldens(Tokenizer.from_pretrained(REAL_MODEL))
     write(HERE / "tokenizer_goldens.json", goldens)
-
-    tiny = PreTrainedTokenizerFast(
-        tokenizer_file=str(HERE / "gpt2/tokenizer.json"), bos_token="<s>", eos_token="</s>"
-    )
-    goldens = {"conversations": CONVERSATIONS}
-    for path in sorted(HERE.glob("templates/*.jinja")):
-        goldens[path.stem] = chat_goldens(tiny, path.read_text())
-    goldens["real"] = chat_goldens(PreTrainedTokenizerFast.from_pretrained(REAL_MODEL), None)
-    write(HERE / "chat_goldens.json", goldens)
-
-    lines = (HERE / "snippets.txt").read_text().splitlines()
-    snippets = [line.translate(SNIPPET_SYMBOLS) for line in lines]
-    write(
-        HERE / "snippet_goldens.json",
-        {snippet: render(tiny, CONVERSATIONS[0], chat_template=snippet) for snippet in snippets},
-    )
 
 
 if __name__ == "__main__":

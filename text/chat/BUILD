@@ -1,0 +1,5 @@
+load("//bazel:defs.bzl", "baton_library")
+
+package(default_visibility = ["//text:users"])
+
+baton_library(name = "syntax")
