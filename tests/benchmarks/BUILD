@@ -53,3 +53,17 @@ cc_binary(
         "@env//:absl",
     ],
 )
+
+cc_binary(
+    name = "chat_benchmark",
+    testonly = True,
+    srcs = ["chat_benchmark.cc"],
+    data = ["//text:testdata"],
+    deps = [
+        "//base/files:file",
+        "//text:chat_template",
+        "//text/chat:reply_parser",
+        "@env//:absl",
+        "@env//:benchmark",
+    ],
+)
