@@ -71,3 +71,8 @@ baton_library(
         "@env//:grpc",
     ],
 )
+
+baton_library(
+    name = "token_mask",
+    deps = [":types"],
+)

@@ -67,3 +67,14 @@ cc_binary(
         "@env//:benchmark",
     ],
 )
+
+cc_binary(
+    name = "grammar_benchmark",
+    testonly = True,
+    srcs = ["grammar_benchmark.cc"],
+    deps = [
+        "//tests/fixtures:real_model",
+        "//text:tokenizer",
+        "//text/grammar:guide_maker",
+    ],
+)
