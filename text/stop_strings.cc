@@ -14,14 +14,15 @@ size_t StopStrings::Search::Extend(size_t before, char byte) const {
   return stop[before] == byte ? before + 1 : 0;
 }
 
-StopStrings::StopStrings(std::span<const std::string> stops) {
+StopStrings::StopStrings(std::span<const std::string> stops, bool include) : include_(include) {
   for (const std::string& stop : stops) {
     if (!stop.empty()) searches_.emplace_back(stop);
   }
 }
 
-std::string StopStrings::Push(std::string_view piece) {
+std::string StopStrings::Push(std::string_view piece, bool may_stop) {
   if (stopped_ || piece.empty()) return "";
+  if (searches_.empty()) return std::string(piece);
   size_t held = 0;
   for (const char byte : piece) {
     text_.push_back(byte);
@@ -29,12 +30,15 @@ std::string StopStrings::Push(std::string_view piece) {
     size_t found = 0;
     for (Search& search : searches_) {
       search.matched = search.Extend(search.matched, byte);
-      held = std::max(held, search.matched);
-      if (search.matched == search.stop.size()) found = std::max(found, search.matched);
+      if (search.matched == search.stop.size()) {
+        if (may_stop) found = std::max(found, search.matched);
+        search.matched = search.fallback.back();
+      }
+      if (!include_) held = std::max(held, search.matched);
     }
     if (found > 0) {
       stopped_ = true;
-      text_.resize(text_.size() - found);
+      if (!include_) text_.resize(text_.size() - found);
       return Flush();
     }
   }

@@ -13,13 +13,13 @@ namespace baton {
 
 class StopStrings {
  public:
-  // Empty strings are ignored.
-  explicit StopStrings(std::span<const std::string> stops);
+  // Empty strings are ignored. With `include`, the text is cut after the stop string, not before.
+  explicit StopStrings(std::span<const std::string> stops, bool include = false);
 
   // Takes the next piece and returns the text that is now safe to send: it holds back an ending
-  // that may begin a stop string. Neither a stop string nor anything after it is ever returned. If
-  // the pieces and the stop strings are valid UTF-8, so is the result.
-  std::string Push(std::string_view piece);
+  // that may yet be cut off. Unless `may_stop`, a stop string that ends in this piece is plain text.
+  // If the pieces and the stop strings are valid UTF-8, so is the result.
+  std::string Push(std::string_view piece, bool may_stop = true);
 
   // After the last piece: the text that was held back.
   std::string Flush();
@@ -42,6 +42,7 @@ class StopStrings {
   std::vector<Search> searches_;
   std::string text_;  // What came in lately. Its first `sent_` bytes have been returned.
   size_t sent_ = 0;
+  bool include_;
   bool stopped_ = false;
 };
 

@@ -85,6 +85,21 @@ TEST(StopStringsTest, KeepsCharactersWholeWhenTheyShareBytesWithAStopString) {
   EXPECT_THAT(Cut({"é!"}, {"è", "é", "é"}), ElementsAre("è", "", "é", "é"));
 }
 
+TEST(StopStringsTest, MayIncludeTheStopStringAndThenHoldsNothingBack) {
+  StopStrings cutter(Strings{"END"}, /*include=*/true);
+  EXPECT_EQ(cutter.Push("aE"), "aE");
+  EXPECT_EQ(cutter.Push("NDb"), "ND");
+  EXPECT_TRUE(cutter.stopped());
+}
+
+TEST(StopStringsTest, OneThatEndsTooEarlyIsTextAndMayBeginTheNext) {
+  StopStrings cutter(Strings{"aba"});
+  EXPECT_EQ(cutter.Push("xaba", /*may_stop=*/false), "xab");
+  EXPECT_FALSE(cutter.stopped());
+  EXPECT_EQ(cutter.Push("ba"), "");
+  EXPECT_TRUE(cutter.stopped());
+}
+
 // The same rule by brute force.
 std::string CutWhole(const Strings& stops, const std::string& text) {
   for (size_t end = 1; end <= text.size(); ++end) {

@@ -10,10 +10,14 @@ baton_library(
 baton_library(
     name = "http_server",
     srcs = [
+        "connection.cc",
+        "connection.h",
         "http_server.cc",
         "mailbox.h",
         "request_parser.cc",
         "request_parser.h",
+        "responder.cc",
+        "responder.h",
     ],
     # Without it, calls that take an error code also return a copy of it.
     local_defines = ["BOOST_ASIO_NO_DEPRECATED"],

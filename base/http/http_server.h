@@ -41,22 +41,26 @@ class HttpResponder {
 
 struct HttpRoute {
   std::string method;
-  std::string path;  // Matched exactly. A query string is ignored.
+  std::string path;  // Matched after percent-decoding. A query string is ignored.
   // Runs on the server's thread, so it must not block.
   std::function<void(std::string body, std::shared_ptr<HttpResponder> responder)> handler;
+  // In place of `handler`: answers for every path that begins with `path`, given the rest of it.
+  std::function<HttpResponse(std::string_view rest)> below;
 };
 
 struct HttpOptions {
   size_t max_header_bytes = 32 << 10;  // Past it, 431.
   size_t max_body_bytes = 16 << 20;    // Past it, 413.
-  // A stream whose client falls this far behind is closed.
+  // For the requests that are being read, on all connections together. Past it, large ones get 429.
+  size_t max_unhandled_bytes = 256 << 20;
+  // A stream whose client falls this far behind, beyond its largest piece, is closed.
   size_t max_unsent_bytes = 16 << 20;
   // For the next request's header to arrive. Longer than the 60 s that load balancers keep a
   // connection, so that they are the ones to close it.
   Duration idle_timeout = std::chrono::seconds(75);
   // For a whole body to arrive, and for a client that takes no bytes to take some.
   Duration stall_timeout = std::chrono::seconds(60);
-  // Words the server's own refusals: 400, 404, 405, 413 and 431.
+  // Words the server's own refusals: 400, 404, 405, 413, 429 and 431.
   std::function<HttpResponse(int status, std::string_view message)> refusal =
       [](int status, std::string_view message) {
         return HttpResponse{.status = status, .body = std::string(message) + "\n"};

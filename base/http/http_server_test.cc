@@ -75,6 +75,9 @@ class HttpServerTest : public testing::Test {
                         responder->OnHangUp([this] { hung_up_.Notify(); });
                         held_.set_value(responder);
                       }});
+    routes.push_back({.method = "GET", .path = "/items/", .below = [](std::string_view rest) {
+                        return HttpResponse{.body = absl::StrCat("[", rest, "]")};
+                      }});
     ASSERT_OK_AND_ASSIGN(server_, HttpServer::Start("127.0.0.1", 0, routes, std::move(options)));
     client_->Connect(server_->port());
   }
@@ -142,6 +145,38 @@ TEST_F(HttpServerTest, RefusesWhatIsTooLargeOrNotHttpAndCloses) {
     client_->Connect(server_->port());
     EXPECT_THAT(Ask(request), AllOf(StartsWith("HTTP/1.1 " + status), EndsWith("\n<closed>")));
   }
+}
+
+TEST_F(HttpServerTest, ARouteMayServeAllPathsBelowItsOwnWhichAreDecoded) {
+  Start();
+  EXPECT_THAT(Ask("GET /items/a%2Fb/c%zz%2?d HTTP/1.1\r\n\r\n", "]"), EndsWith("[a/b/c%zz%2]"));
+  EXPECT_THAT(Ask("GET /items HTTP/1.1\r\n\r\n", "/items/*"), StartsWith("HTTP/1.1 404"));
+}
+
+TEST_F(HttpServerTest, CapsTheBodiesOfAllConnectionsTogetherButLetsSmallOnesPass) {
+  Start({.max_header_bytes = 1000, .max_unhandled_bytes = 30'000});
+  const std::string request = Post(std::string(20'000, 'a'));
+  const auto ask_anew = [&](const std::string& text) {
+    Socket other;
+    other.Connect(server_->port());
+    other.Send(text);
+    return other.ReadThrough("\r\n");
+  };
+  client_->Send(request.substr(0, request.size() - 1));
+  // Each answer takes the server through a turn, in which it also reads the first client.
+  for (int i = 0; i < 5; ++i) EXPECT_THAT(ask_anew(Post("small")), HasSubstr("200"));
+  EXPECT_THAT(ask_anew(request), HasSubstr("429"));
+  EXPECT_THAT(Ask("a", "]"), StartsWith("HTTP/1.1 200"));
+  for (int i = 0; i < 3; ++i) EXPECT_THAT(ask_anew(request), HasSubstr("200"));
+}
+
+TEST_F(HttpServerTest, OnePieceMayBeLargerThanAClientMayFallBehind) {
+  Start({.max_unsent_bytes = 1000});
+  const auto responder = Hold();
+  responder->BeginStream("text/plain");
+  responder->Write(std::string(20'000, 'x'));
+  responder->Write("end");
+  EXPECT_THAT(client_->ReadThrough("xx\r\n3\r\nend"), EndsWith("end"));
 }
 
 TEST_F(HttpServerTest, StreamsFromAnotherThreadAndKeepsTheConnection) {

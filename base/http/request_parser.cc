@@ -5,12 +5,28 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 namespace baton {
+namespace {
 
 namespace http = boost::beast::http;
+
+std::string PercentDecoded(std::string_view text) {
+  std::string decoded;
+  while (!text.empty()) {
+    std::string byte;
+    const bool escape =
+        text[0] == '%' && text.size() >= 3 && absl::HexStringToBytes(text.substr(1, 2), &byte);
+    decoded += escape ? byte[0] : text[0];
+    text.remove_prefix(escape ? 3 : 1);
+  }
+  return decoded;
+}
+
+}  // namespace
 
 struct RequestParser::Beast : http::request_parser<http::string_body> {};
 
@@ -52,7 +68,7 @@ void RequestParser::ReadHeader() {
   const std::string_view target = header.target();
   request_.progress = ParsedRequest::Progress::kInBody;
   request_.method = header.method_string();
-  request_.path = target.substr(0, target.find('?'));
+  request_.path = PercentDecoded(target.substr(0, target.find('?')));
   request_.http_1_1 = header.version() >= 11;
   request_.keep_alive = request_.http_1_1 && header.keep_alive();
   request_.expects_continue =

@@ -32,12 +32,13 @@ class RequestParser {
   // Removes what it can use from the front of `input`, up to the end of the request. Not again
   // after kComplete or kRefused.
   ParsedRequest& Feed(std::string& input);
+  // Makes the request kRefused.
+  void Refuse(int status, const std::string& message);
 
  private:
   struct Beast;
 
   void ReadHeader();
-  void Refuse(int status, const std::string& message);
 
   const HttpOptions& options_;
   std::unique_ptr<Beast> beast_;
