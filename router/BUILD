@@ -22,7 +22,8 @@ baton_library(
         "//base/http:http_server",
         "//base/http:probes",
         "//metrics:registry",
-        "//router/openai:reply_json",
+        "//router/openai:error_json",
+        "//router/openai:model_routes",
         "//router/openai:routes",
     ],
 )
@@ -31,6 +32,7 @@ baton_library(
     name = "grpc_api",
     deps = [
         ":dispatcher",
+        ":token_calls",
         "//base:grpc_setup",
         "//base:grpc_streams",
         "//base:status",
@@ -53,7 +55,6 @@ baton_library(
     name = "dispatcher",
     deps = [
         ":caller",
-        ":field_error",
         ":resolver",
         ":router_core",
         ":served_model",
@@ -83,6 +84,7 @@ baton_library(
     name = "request_flow",
     deps = [
         ":membership",
+        ":misses",
         ":open_request",
         ":placer",
         ":prepared_request",
@@ -234,14 +236,34 @@ baton_library(
         "//proto:node_proto",
         "//text:detokenizer",
         "//text:stop_strings",
+        "//text/chat:reply_parser",
     ],
+)
+
+baton_library(
+    name = "misses",
+    deps = [":placement_policy"],
 )
 
 baton_library(
     name = "prepared_request",
     deps = [
+        ":chat_request",
         ":field_error",
         ":prefix_index",
+        ":sampling_rules",
+        ":served_model",
+        "//base:status",
+        "//proto:node_proto",
+        "//text/chat:reply_parser",
+        "//text/grammar:compiler",
+    ],
+)
+
+baton_library(
+    name = "sampling_rules",
+    deps = [
+        ":field_error",
         ":served_model",
         "//base:status",
         "//proto:node_proto",
@@ -249,15 +271,39 @@ baton_library(
 )
 
 baton_library(
+    name = "chat_request",
+    deps = [
+        ":field_error",
+        ":served_model",
+        "//base:status",
+        "//proto:inference_proto",
+        "//text/chat:reply_plan",
+    ],
+)
+
+baton_library(
+    name = "token_calls",
+    deps = [
+        ":chat_request",
+        ":field_error",
+        ":served_model",
+        "//base:status",
+        "//proto:inference_proto",
+        "//text:detokenizer",
+    ],
+)
+
+baton_library(
     name = "served_model",
     deps = [
         ":field_error",
+        ":serving_options",
         "//base:status",
-        "//checkpoint",
+        "//checkpoint:sampling_defaults",
         "//proto:fingerprint",
-        "//proto:inference_proto",
         "//text:chat_template",
         "//text:tokenizer",
+        "//text/chat:reply_format",
     ],
 )
 
@@ -294,6 +340,7 @@ baton_library(
 baton_test(
     name = "router_core_test",
     srcs = [
+        "choices_test.cc",
         "failover_test.cc",
         "membership_test.cc",
         "overload_test.cc",
@@ -311,6 +358,7 @@ baton_test(
     deps = [
         ":field_error",
         ":prepared_request",
+        ":sampling_rules",
         ":testing",
         "//tests/fixtures",
     ],
@@ -325,8 +373,10 @@ baton_test(
     name = "router_server_test",
     size = "medium",
     srcs = [
+        "api_test.cc",
         "echo_node.h",
         "router_server_test.cc",
+        "server_testing.h",
     ],
     deps = [
         ":peer",

@@ -23,10 +23,11 @@ class Caller {
   virtual absl::StatusOr<v1::GenerateRequest> TakeRequest() = 0;
   // The limit for a request that gives none, if the context has room for it. 0 is no limit.
   virtual int DefaultMaxTokens() const { return 0; }
-  virtual void SetPrompt(std::span<const TokenId> /*prompt*/) {}
+  virtual void SetPrompts(std::span<const std::span<const TokenId>> /*prompts*/, int /*n*/) {}
 
   // On the loop's thread, so they must not block. OnEnd() comes last.
-  virtual void OnResponse(v1::GenerateResponse response) = 0;
+  // False gives the request up, although some responses may yet follow.
+  virtual bool OnResponse(v1::GenerateResponse response) = 0;
   virtual void OnEnd(const absl::Status& status) = 0;
 };
 

@@ -100,7 +100,12 @@ void CoreTest::Prepare(RequestId id, const std::string& job, std::vector<std::st
   whole.MergeFrom(Proto<wire::Job>(job));
   whole.set_id(absl::StrCat("job", id));
   whole.add_stop_token_ids(kEos);
-  Run(core_->OnPrepared(id, PreparedRequest{"mine", whole, std::move(stop), true}, now_));
+  PreparedRequest request = base_;
+  request.prompts.insert(request.prompts.begin(),
+                         PreparedPrompt{.tokens = {whole.prompt().begin(), whole.prompt().end()}});
+  request.job = std::move(whole);
+  request.stop = std::move(stop);
+  Run(core_->OnPrepared(id, std::move(request), now_));
 }
 
 RequestId CoreTest::Begin(const std::string& job, std::vector<std::string> stop) {

@@ -73,6 +73,8 @@ class CoreTest : public testing::Test {
   const std::string roomy_ = "load { max_waiting: 5 }";
 
   RoutingOptions options_ = {.prefill = {"p"}, .decode = {"d"}};
+  // What Prepare() starts from. Its prompts come after the job's own.
+  PreparedRequest base_ = {.request_id = "mine", .return_metrics = true};
   std::map<std::string, std::vector<std::string>> dns_;
   absl::Status dns_status_;
   std::map<std::string, wire::NodeStatus> nodes_;

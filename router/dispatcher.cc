@@ -16,7 +16,6 @@
 #include "base/grpc_streams.h"
 #include "base/status.h"
 #include "baton/internal/v1/node.grpc.pb.h"
-#include "router/field_error.h"
 #include "router/router_core.h"
 #include "router/worker_pool.h"
 
@@ -25,7 +24,7 @@ namespace {
 
 namespace act = router_action;
 
-// For Tokenize calls, beyond the requests that the core admits.
+// For Offload(), beyond the requests that the core admits.
 constexpr size_t kSpareTasks = 1024;
 constexpr size_t kMaxQueuedBytes = 256 << 20;
 // So that a name whose server does not answer holds up few others.
@@ -35,23 +34,21 @@ constexpr size_t kMaxLookupThreads = 4;
 int WorkerCount() { return std::clamp<int>(std::thread::hardware_concurrency(), 2, 8); }
 
 absl::StatusOr<PreparedRequest> PrepareFor(Caller& caller, const ServedModel& model,
-                                           int block_size) {
+                                           const act::Tokenize& cluster) {
   thread_local absl::BitGen random;
   const Draw draw = {absl::Uniform<uint64_t>(random), absl::Uniform<uint64_t>(random)};
   ASSIGN_OR_RETURN(const v1::GenerateRequest request, caller.TakeRequest());
-  ASSIGN_OR_RETURN(PreparedRequest prepared, Prepare(request, model, draw));
-  prepared.default_max_tokens = caller.DefaultMaxTokens();
-  prepared.keys = std::make_shared<PromptKeys>(HashPrompt(prepared.job.prompt(), block_size));
-  caller.SetPrompt(prepared.job.prompt());
+  ASSIGN_OR_RETURN(PreparedRequest prepared, Prepare(request, model, draw, cluster.max_model_len));
+  prepared.LimitDefault(caller.DefaultMaxTokens());
+  std::vector<std::span<const TokenId>> prompts;
+  prompts.reserve(prepared.prompts.size());
+  for (PreparedPrompt& prompt : prepared.prompts) {
+    prompt.keys = std::make_shared<PromptKeys>(
+        HashPrompt(prompt.tokens, cluster.block_size, prepared.job.cache_salt()));
+    prompts.emplace_back(prompt.tokens);
+  }
+  caller.SetPrompts(prompts, prepared.n);
   return prepared;
-}
-
-absl::StatusOr<std::vector<TokenId>> Encode(const v1::TokenizeRequest& request,
-                                            const ServedModel& model) {
-  RETURN_IF_ERROR(model.CheckName(request.model()));
-  if (request.has_prompt()) return model.EncodePrompt(request.prompt());
-  if (request.has_chat()) return model.EncodeChat(request.chat());
-  return FieldError("input", "give prompt or chat");
 }
 
 }  // namespace
@@ -112,7 +109,7 @@ struct Dispatcher::Driver {
     const absl::Status queued = pool.Submit(client.bytes, [this, tokenize, caller = client.caller,
                                                            wanted = std::weak_ptr(client.wanted)] {
       if (wanted.expired()) return;
-      PostPrepared(tokenize.id, PrepareFor(*caller, model, tokenize.block_size));
+      PostPrepared(tokenize.id, PrepareFor(*caller, model, tokenize));
     });
     if (!queued.ok()) PostPrepared(tokenize.id, queued);
   }
@@ -126,7 +123,8 @@ struct Dispatcher::Driver {
   void Do(act::CancelJob& cancel) { jobs.Cancel(cancel.stream); }
 
   void Do(act::Respond& respond) {
-    clients.at(respond.id).caller->OnResponse(std::move(respond.response));
+    if (clients.at(respond.id).caller->OnResponse(std::move(respond.response))) return;
+    loop.Post([this, id = respond.id] { Run(core.OnHangUp(id)); });
   }
   void Do(act::End& end) { clients.extract(end.id).mapped().caller->OnEnd(end.status); }
 
@@ -239,12 +237,8 @@ void Dispatcher::Cancel(RequestId id) {
   driver.loop.Post([&driver, id] { driver.Run(driver.core.OnHangUp(id)); });
 }
 
-void Dispatcher::Tokenize(const v1::TokenizeRequest& request,
-                          const std::function<void(absl::StatusOr<std::vector<TokenId>>)>& done) {
-  const absl::Status queued =
-      driver_->pool.Submit(request.ByteSizeLong(),
-                           [&request, &served = model(), done] { done(Encode(request, served)); });
-  if (!queued.ok()) done(queued);
+absl::Status Dispatcher::Offload(size_t bytes, absl::AnyInvocable<void()> task) {
+  return driver_->pool.Submit(bytes, std::move(task));
 }
 
 const ServedModel& Dispatcher::model() const { return driver_->model; }

@@ -4,10 +4,9 @@
 
 #include <functional>
 #include <memory>
-#include <string>
-#include <vector>
 
-#include "absl/status/statusor.h"
+#include "absl/functional/any_invocable.h"
+#include "absl/status/status.h"
 #include "baton/v1/cluster.pb.h"
 #include "metrics/registry.h"
 #include "router/caller.h"
@@ -39,9 +38,8 @@ class Dispatcher {
   // Stops the request's work everywhere, unless it has ended.
   void Cancel(RequestId id);
 
-  // `done` runs once, on any thread, and `request` must live until then.
-  void Tokenize(const v1::TokenizeRequest& request,
-                const std::function<void(absl::StatusOr<std::vector<TokenId>>)>& done);
+  // Runs `task` on a worker thread, unless too much waits for one. It holds `bytes` until then.
+  absl::Status Offload(size_t bytes, absl::AnyInvocable<void()> task);
 
   const ServedModel& model() const;
   // These two never wait for the loop, and lag behind it by at most a tick.

@@ -5,7 +5,9 @@
 #include <atomic>
 #include <limits>
 #include <memory>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "absl/synchronization/notification.h"
 #include "base/grpc_setup.h"
@@ -17,7 +19,8 @@
 namespace baton {
 
 // Repeats the prompt, one token a message. It finishes at `max_tokens` or when told to stop, and
-// otherwise falls silent once the prompt is used up, or after `limit` tokens.
+// otherwise falls silent once the prompt is used up, or after `limit` tokens. A scored token's
+// logprob is minus its position.
 class EchoNode {
  public:
   EchoNode(const wire::Fingerprint& fingerprint, int port) {
@@ -39,9 +42,19 @@ class EchoNode {
   }
   void Thaw() { thawed_.Notify(); }
 
+  // Later jobs get these tokens in place of their prompt, and then stop.
+  void Say(std::vector<int> tokens) {
+    loop_.RunAndWait([&] { script_ = std::move(tokens); });
+  }
+
+  wire::Job LatestJob() {
+    wire::Job job;
+    loop_.RunAndWait([&] { job = latest_; });
+    return job;
+  }
+
   std::atomic<int> limit = std::numeric_limits<int>::max();
   std::atomic<bool> full = false;
-  std::atomic<int> priority = 0;  // Of the latest job.
   std::atomic<int> started = 0;
   std::atomic<int> cancelled = 0;
 
@@ -67,16 +80,24 @@ class EchoNode {
     if (request.has_stop()) return Finish(id, "STOP");
     const wire::Job& job = request.start().job();
     if (full) return calls_.Finish(id, absl::ResourceExhaustedError("full"));
-    priority = job.priority();
-    const int end = std::min({job.prompt_size(), job.max_tokens(), limit.load()});
+    latest_ = job;
+    for (int i = job.scored_tokens() + 1; job.has_prompt_logprobs() && i < job.prompt_size(); ++i) {
+      calls_.Write(id, Proto<wire::DecodeReply>(absl::StrCat("prompt_tokens { position: ", i,
+                                                             " id: ", job.prompt(i),
+                                                             " logprob: ", -i, " }")));
+    }
+    const std::span<const int> source =
+        script_.empty() ? std::span<const int>(job.prompt()) : script_;
+    const int end = std::min({static_cast<int>(source.size()), job.max_tokens(), limit.load()});
     for (int i = job.output_size(); i < end; ++i) {
       wire::DecodeReply reply;
       wire::Token& token = *reply.add_tokens();
       token.set_position(job.prompt_size() + i);
-      token.set_id(job.prompt(i));
+      token.set_id(source[i]);
       calls_.Write(id, reply);
     }
     if (end == job.max_tokens()) Finish(id, "LENGTH");
+    if (end < job.max_tokens() && end == script_.size() && end > 0) Finish(id, "STOP");
     ++started;
   }
 
@@ -86,6 +107,8 @@ class EchoNode {
     calls_.Finish(id, absl::OkStatus());
   }
 
+  std::vector<int> script_;
+  wire::Job latest_;
   absl::Notification thawed_;
   EventLoop loop_{"echo"};
   wire::NodeStatus status_ = Proto<wire::NodeStatus>("role: ROLE_DECODE max_model_len: 99999");

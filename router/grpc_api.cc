@@ -3,6 +3,7 @@
 #include <grpcpp/alarm.h>
 
 #include <atomic>
+#include <deque>
 #include <mutex>
 #include <utility>
 
@@ -10,6 +11,7 @@
 #include "base/status.h"
 #include "baton/v1/cluster.grpc.pb.h"
 #include "baton/v1/inference.grpc.pb.h"
+#include "router/token_calls.h"
 
 namespace baton {
 namespace {
@@ -40,15 +42,18 @@ class GenerateCall final : public Caller,
 
   absl::StatusOr<v1::GenerateRequest> TakeRequest() override { return std::move(request_); }
 
-  void OnResponse(v1::GenerateResponse response) override {
-    // One call's responses are about alike in size. The last would free nothing if it were refused.
+  bool OnResponse(v1::GenerateResponse response) override {
     const size_t unsent = queued();
-    if (unsent == 0 || response.has_usage() ||
-        unsent * response.SpaceUsedLong() <= site_.limits.max_unsent_bytes) {
-      return Write(std::move(response));
+    for (; sizes_.size() > unsent; sizes_.pop_front()) unsent_bytes_ -= sizes_.front();
+    // The last response would free nothing if it were refused.
+    if (unsent_bytes_ > site_.limits.max_unsent_bytes && !response.has_usage()) {
+      OnEnd(absl::ResourceExhaustedError("the client reads the reply too slowly"));
+      return false;
     }
-    OnEnd(absl::ResourceExhaustedError("the client reads the reply too slowly"));
-    site_.dispatcher.Cancel(id_);
+    // One that goes straight to gRPC is not behind, and measuring takes time.
+    unsent_bytes_ += sizes_.emplace_back(unsent == 0 ? 0 : response.SpaceUsedLong());
+    Write(std::move(response));
+    return true;
   }
 
   void OnEnd(const absl::Status& status) override {
@@ -89,6 +94,8 @@ class GenerateCall final : public Caller,
   const Site site_;
   v1::GenerateRequest request_;  // A copy: a worker may come to it after gRPC has freed its own.
   std::atomic<RequestId> id_ = 0;
+  std::deque<size_t> sizes_;  // Of the queued responses, and their sum. For the loop's thread.
+  size_t unsent_bytes_ = 0;
   std::shared_ptr<GenerateCall> self_;    // gRPC's share, until OnDone().
   std::mutex mutex_;                      // For the two below.
   grpc::CallbackServerContext* context_;  // gRPC frees it after OnDone().
@@ -107,12 +114,13 @@ class InferenceService final : public v1::Inference::CallbackService {
   grpc::ServerUnaryReactor* Tokenize(grpc::CallbackServerContext* context,
                                      const v1::TokenizeRequest* request,
                                      v1::TokenizeResponse* response) override {
-    grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
-    site_.dispatcher.Tokenize(*request, [=](const absl::StatusOr<std::vector<TokenId>>& ids) {
-      if (ids.ok()) response->mutable_token_ids()->Assign(ids->begin(), ids->end());
-      reactor->Finish(ToGrpc(ids.status()));
-    });
-    return reactor;
+    return OnWorker(*context, TokenizeFor, *request, *response);
+  }
+
+  grpc::ServerUnaryReactor* Detokenize(grpc::CallbackServerContext* context,
+                                       const v1::DetokenizeRequest* request,
+                                       v1::DetokenizeResponse* response) override {
+    return OnWorker(*context, DetokenizeFor, *request, *response);
   }
 
   grpc::ServerUnaryReactor* GetModelInfo(grpc::CallbackServerContext* context,
@@ -124,6 +132,23 @@ class InferenceService final : public v1::Inference::CallbackService {
   }
 
  private:
+  template <typename Request, typename Response>
+  grpc::ServerUnaryReactor* OnWorker(grpc::CallbackServerContext& context,
+                                     absl::StatusOr<Response> (*answer)(const Request&,
+                                                                        const ServedModel&),
+                                     const Request& request, Response& response) {
+    grpc::ServerUnaryReactor* reactor = context.DefaultReactor();
+    const absl::Status queued = site_.dispatcher.Offload(
+        request.ByteSizeLong(),
+        [reactor, answer, &request, &response, &model = site_.dispatcher.model()] {
+          absl::StatusOr<Response> result = answer(request, model);
+          if (result.ok()) response = std::move(*result);
+          reactor->Finish(ToGrpc(result.status()));
+        });
+    if (!queued.ok()) reactor->Finish(ToGrpc(queued));
+    return reactor;
+  }
+
   absl::Status Describe(const std::string& name, v1::GetModelInfoResponse& info) const {
     const ServedModel& model = site_.dispatcher.model();
     RETURN_IF_ERROR(model.CheckName(name));
@@ -134,6 +159,10 @@ class InferenceService final : public v1::Inference::CallbackService {
     info.set_vocab_size(model.vocab_size);
     info.mutable_eos_token_ids()->Assign(model.eos_token_ids.begin(), model.eos_token_ids.end());
     info.set_has_chat_template(model.chat_template.has_value());
+    if (model.chat_template) info.set_chat_template(model.chat_template->source());
+    const auto& named = model.tokenizer.named_tokens();
+    info.mutable_special_tokens()->insert(named.begin(), named.end());
+    info.set_version(model.version);
     return absl::OkStatus();
   }
 

@@ -54,10 +54,16 @@ absl::Status Itinerary::OnSetback(Setback setback, NodeId node, std::string_view
   return absl::OkStatus();
 }
 
-absl::Status Itinerary::OnNoPlacement(NoPlacement why, Deadline now) {
+absl::Status Itinerary::OnNoPlacement(NoPlacement why, Siblings siblings, Deadline now) {
   const bool full = why == NoPlacement::kAllFull;
-  if (!wait_until_) wait_until_ = full ? now : now + options_.failover_timeout;
-  if (now < *wait_until_) {
+  // A request may fill the nodes by itself. Its choices then take turns, however long that lasts.
+  const bool takes_turns = full && siblings.running;
+  if (takes_turns) {
+    wait_until_.reset();
+  } else if (!wait_until_) {
+    wait_until_ = full && !siblings.begun && !resumed() ? now : now + options_.failover_timeout;
+  }
+  if (takes_turns || now < *wait_until_) {
     std::erase_if(avoided_, [now](const Avoided& avoided) { return now >= avoided.until; });
     return absl::OkStatus();
   }

@@ -1,4 +1,4 @@
-// One request's way through the decode nodes: where it has been, where it may go next, and how long
+// One choice's way through the decode nodes: where it has been, where it may go next, and how long
 // it may wait.
 #pragma once
 
@@ -21,6 +21,12 @@ namespace baton {
 // Why an attempt ended before its reply did.
 enum class Setback { kBusy, kDrain, kFailure };
 
+// What the other choices of the same request are doing.
+struct Siblings {
+  bool running = false;  // One is with a node.
+  bool begun = false;    // The client may have received something.
+};
+
 class Itinerary {
  public:
   // How long a waiting request keeps off a node. After a loss that is long enough for the router
@@ -42,7 +48,7 @@ class Itinerary {
   // An error means that the request must end with it.
   absl::Status OnSetback(Setback setback, NodeId node, std::string_view reason, Deadline now);
   // No node takes the request now. OK means that it waits.
-  absl::Status OnNoPlacement(NoPlacement why, Deadline now);
+  absl::Status OnNoPlacement(NoPlacement why, Siblings siblings, Deadline now);
 
   // Whether a node had accepted the request and was lost to it.
   bool resumed() const { return !loss_.empty(); }

@@ -1,6 +1,8 @@
-// A request that has not ended, and the responses that its client gets.
+// A request that has not ended, its choices, and the responses that its client gets.
 #pragma once
 
+#include <deque>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -13,7 +15,10 @@
 
 namespace baton {
 
-struct OpenRequest {
+struct OpenRequest;
+
+// Each is placed, interrupted and resumed on its own.
+struct OpenChoice {
   struct Attempt {
     StreamId stream;
     std::string job_id;
@@ -21,27 +26,53 @@ struct OpenRequest {
     FingerprintDigest fingerprint;
     std::string system_fingerprint;
     bool has_tokens = false;
+    std::optional<Deadline> record_due;  // Set once a stop string was met.
   };
 
-  // Only once `reply` is set.
-  const wire::Job& job() const { return reply->request().job; }
+  const wire::Job& job() const { return reply.job(); }
 
   // Adds the attempt's new tokens to the output and to `delta`. INTERNAL if the node broke the
   // protocol, in which case the tokens before that still count.
   absl::Status AddTokens(const wire::DecodeReply& message, Instant now, RouterMetrics& metrics,
                          v1::GenerateResponse& delta);
-  // Makes `delta` the last response.
-  void Conclude(const wire::DecodeReply::Finish& finish, Instant now, RouterMetrics& metrics,
-                v1::GenerateResponse& delta);
 
-  RequestId id;
-  Instant arrival;
+  OpenRequest& request;
+  int index;
   Itinerary itinerary;
+  ReplyBuilder reply;
   v1::RouterMetrics record;
-  std::optional<ReplyBuilder> reply;  // Set once the request is prepared.
-  std::optional<Attempt> attempt;     // Set while it is with a node.
+  std::optional<Attempt> attempt;  // Set while it is with a node.
   std::optional<Instant> last_token;
-  std::optional<Deadline> record_due;  // Set once a stop string was met.
+  bool prompt_computed = false;
+};
+
+struct OpenRequest {
+  OpenRequest(RequestId request_id, Instant now) : id(request_id), arrival(now) {}
+  // Its choices point at it.
+  OpenRequest(const OpenRequest&) = delete;
+  OpenRequest& operator=(const OpenRequest&) = delete;
+
+  // Readies the first choice of each prompt.
+  void Begin(PreparedRequest request);
+  // Readies the prompt's other choices, which can now find it in a cache. Repeats do nothing.
+  void OnPromptComputed(OpenChoice& choice);
+  // Takes the front of `ready`.
+  OpenChoice& OpenNext(const RoutingOptions& options, const Tokenizer& tokenizer);
+  // Makes `delta` the choice's last response.
+  void Conclude(OpenChoice& choice, const wire::DecodeReply::Finish& finish, Instant now,
+                RouterMetrics& metrics, v1::GenerateResponse& delta);
+
+  const RequestId id;
+  const Instant arrival;
+  double tokenize_seconds = 0;
+  std::optional<PreparedRequest> prepared;
+  std::deque<int> ready;              // The indexes of choices that may be opened.
+  std::map<int, OpenChoice> choices;  // Those that wait for a node or have one, by index.
+  int attempts = 0;                   // Those that have one.
+  int unfinished = 0;                 // Open or not.
+  bool begun = false;                 // A response has gone out.
+  bool has_tokens = false;
+  v1::Usage usage;  // Of the finished choices.
 };
 
 }  // namespace baton

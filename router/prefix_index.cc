@@ -15,11 +15,12 @@ int LeadingRun(int size, const Predicate& holds) {
 
 }  // namespace
 
-PromptKeys HashPrompt(std::span<const TokenId> prompt, int block_size) {
+PromptKeys HashPrompt(std::span<const TokenId> prompt, int block_size,
+                      std::string_view cache_salt) {
   PromptKeys result{.block_size = block_size};
   if (block_size <= 0) return result;
   result.keys.reserve(prompt.size() / block_size);
-  BlockHash hash{};
+  BlockHash hash = RootHash(cache_salt);
   for (; prompt.size() >= block_size; prompt = prompt.subspan(block_size)) {
     hash = HashBlock(hash, prompt.first(block_size));
     result.keys.push_back(KeyOf(hash));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
@@ -16,7 +17,8 @@ struct PromptKeys {
 };
 
 // One SHA-256 for each block, so not for the router's loop. No keys if `block_size` is 0.
-PromptKeys HashPrompt(std::span<const TokenId> prompt, int block_size);
+PromptKeys HashPrompt(std::span<const TokenId> prompt, int block_size,
+                      std::string_view cache_salt = "");
 
 using PrefixIndex = absl::flat_hash_set<BlockKey>;
 

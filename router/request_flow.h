@@ -1,5 +1,5 @@
-// The life of every request in the router: preparing, waiting for a node, any number of attempts,
-// and its end. Part of RouterCore, which describes the events.
+// The life of every request in the router: preparing, then for each of its choices a wait for a
+// node and any number of attempts, and its end. Part of RouterCore, which describes the events.
 #pragma once
 
 #include <chrono>
@@ -25,6 +25,8 @@ class RequestFlow {
  public:
   // How long a reply that met a stop string waits for the node's record before ending without it.
   static constexpr Duration kRecordWait = std::chrono::seconds(2);
+  // The most choices of one request that wait or run at once. The others cost nothing until then.
+  static constexpr int kMaxOpenChoices = 256;
 
   // Appends to `actions`. All that it takes by reference must outlive it.
   RequestFlow(const RoutingOptions& options, Tokenizer tokenizer, const Membership& membership,
@@ -44,35 +46,39 @@ class RequestFlow {
 
   bool closed() const { return closed_; }
   int size() const { return requests_.size(); }
-  int waiting() const { return waiting_.size(); }
+  int waiting() const { return waiting_.size(); }  // Choices.
 
  private:
-  // Lowest first: by priority, then resumed before new, then by arrival.
-  using Rank = std::tuple<int, bool, RequestId>;
+  // Lowest first: by priority, then resumed before new, then by arrival, then by index.
+  using Rank = std::tuple<int, bool, RequestId, int>;
   struct Context {
     int max_model_len;
     int shared_model_len;
     Deadline seen;
   };
 
-  static Rank RankOf(const OpenRequest& request);
+  static Rank RankOf(const OpenChoice& choice);
+  int queued() const { return unprepared_ + waiting_.size(); }
   OpenRequest* Find(RequestId id);
-  OpenRequest* OfStream(StreamId stream);
-  // In order of arrival. A copy, so that the caller may end them.
-  template <typename Predicate>
-  std::vector<OpenRequest*> Select(const Predicate& predicate);
+  OpenChoice* OfStream(StreamId stream);
+  // Calls `act` for each choice whose attempt `holds`, in order of arrival. It may end requests.
+  template <typename Predicate, typename Action>
+  void ForAttempts(const Predicate& holds, const Action& act);
 
   absl::Status Admit(OpenRequest& request, PreparedRequest prepared, Deadline now);
   void NoteContext(Deadline now);
-  // Every attempt begins here, so that no request passes one that ranks before it.
+  // Makes as many further choices wait as the bounds allow. False if none.
+  bool OpenChoices(OpenRequest& request);
+  // Every attempt begins here, so that no choice passes one that ranks before it.
   void PlaceWaiting(Instant now);
-  void Start(OpenRequest& request, std::string job_id, const Placement& placement, Instant now);
-  void EndAttempt(OpenRequest& request);
-  void Send(const OpenRequest& request, v1::GenerateResponse delta);
+  void Start(OpenChoice& choice, std::string job_id, const Placement& placement, Instant now);
+  void EndAttempt(OpenChoice& choice);
+  void Send(const OpenChoice& choice, v1::GenerateResponse delta);
 
-  // These three may end the request and destroy it. The first otherwise makes it wait.
-  void Interrupt(OpenRequest& request, Setback setback, std::string_view reason, Instant now);
-  void Finish(OpenRequest& request, const wire::DecodeReply::Finish& finish,
+  // These three may end the request and destroy it. The first otherwise makes the choice wait, and
+  // the second says whether others now do.
+  void Interrupt(OpenChoice& choice, Setback setback, std::string_view reason, Instant now);
+  bool Finish(OpenChoice& choice, const wire::DecodeReply::Finish& finish,
               v1::GenerateResponse delta, Instant now);
   void Remove(OpenRequest& request, absl::Status status);
 
@@ -83,8 +89,9 @@ class RequestFlow {
   RouterMetrics& metrics_;
   RouterActions& actions_;
   std::map<RequestId, OpenRequest> requests_;  // Ordered, so that a run can be repeated exactly.
-  std::map<Rank, OpenRequest*> waiting_;       // Those that are prepared and have no attempt.
-  absl::flat_hash_map<StreamId, OpenRequest*> attempts_;
+  std::map<Rank, OpenChoice*> waiting_;        // The open choices that have no attempt.
+  absl::flat_hash_map<StreamId, OpenChoice*> attempts_;
+  int unprepared_ = 0;
   std::optional<Context> context_;  // As of when a decode node last took requests.
   StreamId next_stream_ = 1;
   bool closed_ = false;

@@ -105,6 +105,31 @@ TEST_F(RequestFlowTest, LogprobsCarryTheTokensBytes) {
                                      top { token_id: 97 logprob: -1 token: 'a' })")));
 }
 
+TEST_F(RequestFlowTest, StopStringsCountOnlyPastMinTokens) {
+  const RequestId id = Begin("min_tokens: 2", {"s"});
+  Hear(id, 0, "ssasb", stop_);
+  EXPECT_THAT(Texts(id), ElementsAre("ssa"));
+}
+
+TEST_F(RequestFlowTest, TheTextMayIncludeTheStopStringOrToken) {
+  base_.include_stop = true;
+  const RequestId by_string = Begin("", {"END"});
+  Hear(by_string, 0, "aENDb", stop_);
+  EXPECT_THAT(Texts(by_string), ElementsAre("aEND"));
+  const RequestId by_token = Begin();
+  Hear(by_token, 0, "a$", stop_);
+  EXPECT_THAT(Texts(by_token), ElementsAre("a$"));
+}
+
+TEST_F(RequestFlowTest, SpecialTokensHaveTextOnlyIfAskedFor) {
+  for (const bool skip : {true, false}) {
+    base_.skip_special_tokens = skip;
+    const RequestId id = Begin();
+    Hear(id, 0, "", "tokens { position: 2 id: 256 }");
+    EXPECT_THAT(Texts(id), ElementsAre(skip ? "" : "<|im_start|>"));
+  }
+}
+
 TEST_F(RequestFlowTest, HangUpWhileTokenizingReachesNoNode) {
   const RequestId id = Arrive();
   Run(core_->OnHangUp(id));

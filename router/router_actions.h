@@ -38,9 +38,10 @@ struct CancelWatch {
 struct Tokenize {
   RequestId id;
   int block_size;
+  int max_model_len;  // 0 if no node has said.
 };
 
-// These three act on Decode.Generate streams. Each attempt at a request has a new one, on the
+// These three act on Decode.Generate streams. Each attempt at a choice has a new one, on the
 // connection of an open `watch`. Writes and cancels may name a stream that has ended.
 struct OpenJob {
   StreamId stream;
@@ -55,7 +56,7 @@ struct CancelJob {
   StreamId stream;
 };
 
-// These two go to the client. An End that is OK follows a response with a finish reason.
+// These two go to the client. An End that is OK follows a response with usage.
 struct Respond {
   RequestId id;
   v1::GenerateResponse response;

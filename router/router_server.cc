@@ -3,6 +3,7 @@
 #include <google/protobuf/util/json_util.h>
 
 #include <algorithm>
+#include <iterator>
 #include <thread>
 #include <utility>
 
@@ -12,7 +13,8 @@
 #include "metrics/registry.h"
 #include "router/dispatcher.h"
 #include "router/grpc_api.h"
-#include "router/openai/reply_json.h"
+#include "router/openai/error_json.h"
+#include "router/openai/model_routes.h"
 #include "router/openai/routes.h"
 #include "router/served_model.h"
 
@@ -42,8 +44,9 @@ struct RouterServer::Parts {
   // First, so that clients hear why while the servers still stand.
   ~Parts() { dispatcher.Stop(); }
 
-  std::vector<HttpRoute> Routes() {
-    std::vector<HttpRoute> routes = OpenAiRoutes(dispatcher);
+  std::vector<HttpRoute> Routes(const RouterOptions& options) {
+    std::vector<HttpRoute> routes = GenerateRoutes(dispatcher, options.max_reply_bytes);
+    std::ranges::move(ModelRoutes(dispatcher), std::back_inserter(routes));
     const std::vector<HttpRoute> probes = ProbeRoutes({
         .healthy = [] { return true; },
         .ready = [this] { return dispatcher.status()->ready(); },
@@ -66,12 +69,12 @@ absl::StatusOr<std::unique_ptr<RouterServer>> RouterServer::Start(const RouterOp
   if (options.decode.empty()) {
     return absl::InvalidArgumentError("--decode needs the address of at least one node");
   }
-  ASSIGN_OR_RETURN(ServedModel model,
-                   ServedModel::Load(options.checkpoint, options.served_model_name));
+  ASSIGN_OR_RETURN(ServedModel model, ServedModel::Load(options));
   auto parts = std::make_unique<Parts>(std::move(model), options);
-  ASSIGN_OR_RETURN(parts->http, HttpServer::Start(options.host, options.port, parts->Routes(),
-                                                  {.max_unsent_bytes = options.max_unsent_bytes,
-                                                   .refusal = RefusalResponse}));
+  ASSIGN_OR_RETURN(parts->http,
+                   HttpServer::Start(
+                       options.host, options.port, parts->Routes(options),
+                       {.max_unsent_bytes = options.max_unsent_bytes, .refusal = RefusalResponse}));
   ASSIGN_OR_RETURN(parts->grpc, GrpcApi::Start(options.host, options.grpc_port,
                                                {options.max_unsent_bytes, options.unread_timeout},
                                                parts->dispatcher));

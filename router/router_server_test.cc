@@ -1,26 +1,12 @@
 // The whole router, over real sockets, in front of scripted decode nodes.
-#include "router/router_server.h"
-
-#include <google/protobuf/wrappers.pb.h>
-#include <grpcpp/generic/generic_stub.h>
-#include <grpcpp/grpcpp.h>
-
 #include <future>
 #include <mutex>
 #include <thread>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "base/grpc_setup.h"
-#include "base/grpc_streams.h"
-#include "baton/v1/inference.grpc.pb.h"
-#include "router/echo_node.h"
 #include "router/peer.h"
-#include "router/served_model.h"
+#include "router/server_testing.h"
 #include "router/status_client.h"
-#include "router/testing.h"
-#include "tests/fixtures/fixtures.h"
-#include "tests/harness/http_client.h"
 
 namespace baton {
 namespace {
@@ -32,14 +18,6 @@ using ::testing::EndsWith;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-bool Eventually(const std::function<bool()>& holds) {
-  const Deadline deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
-  while (!holds() && std::chrono::steady_clock::now() < deadline) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  }
-  return holds();
-}
-
 // Its responses fill a transport's buffers soon.
 v1::GenerateRequest BulkyRequest(int prompt_tokens, int max_tokens) {
   v1::GenerateRequest request;
@@ -48,75 +26,6 @@ v1::GenerateRequest BulkyRequest(int prompt_tokens, int max_tokens) {
   for (int i = 0; i < prompt_tokens; ++i) request.mutable_token_ids()->add_ids(10);
   return request;
 }
-
-class RouterServerTest : public testing::Test {
- protected:
-  void SetUp() override {
-    ASSERT_OK_AND_ASSIGN(model_, ServedModel::Load(spec_, ""));
-    node_.emplace(model_->fingerprint, 0);
-    options_.checkpoint = spec_;
-    options_.served_model_name = "tiny";
-    options_.port = options_.grpc_port = 0;
-    options_.decode = {node_->address()};
-    StartRouter();
-  }
-
-  // Again, after a change of `options_`.
-  void StartRouter() {
-    ASSERT_OK_AND_ASSIGN(router_, RouterServer::Start(options_));
-    url_ = "http://" + JoinHostPort("127.0.0.1", router_->port());
-    channel_ = Dial(JoinHostPort("127.0.0.1", router_->grpc_port()));
-    stub_ = v1::Inference::NewStub(channel_);
-    ASSERT_TRUE(Eventually([&] { return router_->all_nodes_up(); }));
-  }
-
-  HttpReply Get(const std::string& path) { return HttpGet(url_ + path).value(); }
-  HttpReply Complete(const std::string& body) {
-    return HttpPost(url_ + "/v1/completions", body).value();
-  }
-  bool Exports(const std::string& line) {
-    return absl::StrContains(Get("/metrics").body, line + "\n");
-  }
-
-  // On the wire, the health service's messages are one number each, and SERVING is 1.
-  bool GrpcIsServing() {
-    using Number = google::protobuf::Int32Value;
-    grpc::ClientContext context;
-    const Number request;
-    Number response;
-    absl::Notification done;
-    grpc::TemplatedGenericStub<Number, Number>(channel_).UnaryCall(
-        &context, "/grpc.health.v1.Health/Check", {}, &request, &response,
-        [&](const grpc::Status&) { done.Notify(); });
-    done.WaitForNotification();
-    return response.value() == 1;
-  }
-
-  // All of the responses joined.
-  absl::StatusOr<v1::GenerateResponse> Generate(const std::string& request,
-                                                Duration timeout = 1min) {
-    grpc::ClientContext context;
-    context.set_deadline(std::chrono::system_clock::now() + timeout);
-    const auto reader = stub_->Generate(&context, Proto<v1::GenerateRequest>(request));
-    v1::GenerateResponse whole;
-    for (v1::GenerateResponse response; reader->Read(&response);) {
-      response.set_text(whole.text() + response.text());
-      whole.MergeFrom(response);
-    }
-    RETURN_IF_ERROR(FromGrpc(reader->Finish()));
-    return whole;
-  }
-
-  const CheckpointSpec spec_ = {.model = FixturePath("llama")};
-  std::optional<ServedModel> model_;
-  std::optional<EchoNode> node_;
-  std::optional<EchoNode> other_;
-  RouterOptions options_;
-  std::unique_ptr<RouterServer> router_;
-  std::string url_;
-  std::shared_ptr<grpc::Channel> channel_;
-  std::unique_ptr<v1::Inference::Stub> stub_;
-};
 
 TEST_F(RouterServerTest, BothApisCutTheSameTextAtAStopStringAndGetTheRecord) {
   const HttpReply reply = Complete(
@@ -157,25 +66,6 @@ TEST_F(RouterServerTest, ConcurrentRequestsWithOneIdGetTheirOwnTokens) {
       EXPECT_EQ(response.request_id(), "same");
     });
   }
-}
-
-TEST_F(RouterServerTest, DescribesTheModelAndTokenizes) {
-  EXPECT_THAT(Get("/v1/models").body,
-              AllOf(HasSubstr(R"("id":"tiny")"), HasSubstr(R"("max_model_len":99999)")));
-  grpc::ClientContext info_context;
-  v1::GetModelInfoResponse info;
-  ASSERT_OK(FromGrpc(stub_->GetModelInfo(&info_context, {}, &info)));
-  EXPECT_THAT(info, IsProto(absl::StrCat("vocab_size: ", model_->vocab_size, R"( model: 'tiny'
-      architecture: 'LlamaForCausalLM' max_model_len: 99999 eos_token_ids: [0, 2]
-      has_chat_template: true)")));
-  grpc::ClientContext context;
-  v1::TokenizeResponse ids;
-  const auto request =
-      Proto<v1::TokenizeRequest>("chat { messages { role: 'user' content: 'x' } }");
-  ASSERT_OK(FromGrpc(stub_->Tokenize(&context, request, &ids)));
-  const auto expected =
-      model_->EncodePrompt("<|im_start|>user\nx<|im_end|>\n<|im_start|>assistant\n");
-  EXPECT_THAT(ids.token_ids(), ElementsAreArray(expected.value()));
 }
 
 TEST_F(RouterServerTest, BadRequestsGetAStatusEvenIfStreamedAndAddNoSeries) {
@@ -267,12 +157,12 @@ TEST_F(RouterServerTest, BothApisPassThePriorityOnAndNameTheFingerprint) {
     const std::string body = R"({"prompt": "a", "max_tokens": 1, "priority": -7, "stream": )";
     EXPECT_THAT(Complete(body + stream + "}").body,
                 HasSubstr(R"("system_fingerprint":")" + name + "\""));
-    EXPECT_EQ(node_->priority.exchange(0), -7);
+    EXPECT_EQ(node_->LatestJob().priority(), -7);
   }
   ASSERT_OK_AND_ASSIGN(const auto response,
                        Generate("prompt: 'a' sampling { max_tokens: 1 } priority: 3"));
   EXPECT_EQ(response.system_fingerprint(), name);
-  EXPECT_EQ(node_->priority, 3);
+  EXPECT_EQ(node_->LatestJob().priority(), 3);
 }
 
 TEST_F(RouterServerTest, FullClusterAsksBothApisToComeBack) {

@@ -17,6 +17,7 @@ struct RoutingOptions {
   std::vector<std::string> decode;  // At least one.
   PlacementOptions placement;
   // A new request is refused while this many have no node: they are tokenized, or wait for one.
+  // Each choice that waits counts.
   int max_queued_requests = 8192;
   // How many failures of its decode node a request outlives. Drains and refusals do not count.
   int max_failovers = 3;

@@ -3,41 +3,53 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "baton/internal/v1/fingerprint.pb.h"
-#include "baton/v1/inference.pb.h"
-#include "checkpoint/checkpoint.h"
+#include "checkpoint/sampling_defaults.h"
 #include "proto/fingerprint.h"
+#include "router/serving_options.h"
+#include "text/chat/reply_format.h"
 #include "text/chat_template.h"
 #include "text/tokenizer.h"
 
 namespace baton {
 
+// A text to tokenize, and the request's field that it came from.
+struct PromptText {
+  std::string_view field;
+  std::string_view text;
+  bool add_special_tokens;
+  std::span<const TextSpan> user_spans;
+};
+
 struct ServedModel {
-  // An empty `name` means `spec.model`.
-  static absl::StatusOr<ServedModel> Load(const CheckpointSpec& spec, const std::string& name);
+  // Logs the sampling defaults, and the formats of replies.
+  static absl::StatusOr<ServedModel> Load(const ServingOptions& options);
 
   // NOT_FOUND unless a request's `model` is empty or `name`.
   absl::Status CheckName(std::string_view requested) const;
+  absl::Status CheckTokens(std::span<const TokenId> ids, std::string_view field) const;
 
-  // With the tokenizer's special tokens, such as BOS.
-  absl::StatusOr<std::vector<TokenId>> EncodePrompt(std::string_view prompt) const;
-  // With only the special tokens that the template writes, so that BOS comes once.
-  absl::StatusOr<std::vector<TokenId>> EncodeChat(const v1::Chat& chat) const;
+  // Gives up early on a text that is far longer than `max_model_len`, unless that is 0.
+  absl::StatusOr<std::vector<TokenId>> Encode(const PromptText& prompt, int max_model_len) const;
 
   std::string name;
   std::string root;  // The folder or hub name.
   std::string architecture;
+  std::string version;  // The program's.
   int vocab_size = 0;
   std::vector<TokenId> eos_token_ids;  // The config's and the tokenizer's.
+  SamplingDefaults sampling_defaults;
   // The fields of a node's fingerprint that the router can know without the weights.
   wire::Fingerprint fingerprint;
   Tokenizer tokenizer;
   std::optional<ChatTemplate> chat_template;
+  ReplyFormat reply_format;
 };
 
 }  // namespace baton

@@ -17,8 +17,8 @@ class StopStrings {
   explicit StopStrings(std::span<const std::string> stops, bool include = false);
 
   // Takes the next piece and returns the text that is now safe to send: it holds back an ending
-  // that may yet be cut off. Unless `may_stop`, a stop string that ends in this piece is plain text.
-  // If the pieces and the stop strings are valid UTF-8, so is the result.
+  // that may yet be cut off. Unless `may_stop`, a stop string that ends in this piece is plain
+  // text. If the pieces and the stop strings are valid UTF-8, so is the result.
   std::string Push(std::string_view piece, bool may_stop = true);
 
   // After the last piece: the text that was held back.

@@ -167,9 +167,11 @@ class Connection final : public AnswerSink, public std::enable_shared_from_this<
   void Route(ParsedRequest& request) {
     std::vector<std::string_view> methods;
     for (const HttpRoute& route : site_.routes) {
-      if (route.below ? !request.path.starts_with(route.path) : request.path != route.path) continue;
+      if (route.below ? !request.path.starts_with(route.path) : request.path != route.path)
+        continue;
       if (route.method == request.method || (head_only_ && route.method == "GET")) {
-        if (route.below) return Open()->Respond(route.below(request.path.substr(route.path.size())));
+        if (route.below)
+          return Open()->Respond(route.below(request.path.substr(route.path.size())));
         return route.handler(std::move(request.body), Open());
       }
       methods.push_back(route.method);

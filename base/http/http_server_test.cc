@@ -71,12 +71,12 @@ class HttpServerTest : public testing::Test {
     routes.push_back({"POST", "/echo", [](const std::string& body, const auto& responder) {
                         responder->Respond({.body = "[" + body + "]"});
                       }});
+    routes.push_back({.method = "GET", .path = "/items/", .below = [](std::string_view rest) {
+                        return HttpResponse{.body = absl::StrCat("[", rest, "]")};
+                      }});
     routes.push_back({"GET", "/held", [this](const std::string&, const auto& responder) {
                         responder->OnHangUp([this] { hung_up_.Notify(); });
                         held_.set_value(responder);
-                      }});
-    routes.push_back({.method = "GET", .path = "/items/", .below = [](std::string_view rest) {
-                        return HttpResponse{.body = absl::StrCat("[", rest, "]")};
                       }});
     ASSERT_OK_AND_ASSIGN(server_, HttpServer::Start("127.0.0.1", 0, routes, std::move(options)));
     client_->Connect(server_->port());

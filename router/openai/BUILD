@@ -1,48 +1,136 @@
-load("//bazel:defs.bzl", "baton_library", "baton_test")
+load("//bazel:defs.bzl", "baton_fuzzer", "baton_library", "baton_test")
 
 package(default_visibility = ["//router:__subpackages__"])
+
+baton_library(name = "reply_shape")
+
+baton_library(name = "json_view")
+
+baton_library(
+    name = "fields",
+    deps = [
+        ":json_view",
+        "//router:field_error",
+        "@env//:protobuf",
+    ],
+)
+
+baton_library(
+    name = "chat_json",
+    deps = [
+        ":fields",
+        "//proto:inference_proto",
+    ],
+)
+
+baton_library(
+    name = "structure_json",
+    deps = [
+        ":fields",
+        "//proto:inference_proto",
+    ],
+)
 
 baton_library(
     name = "request_json",
     deps = [
+        ":chat_json",
+        ":fields",
+        ":reply_shape",
+        ":structure_json",
         "//base:status",
         "//base:types",
-        "//base/files:json_file",
         "//proto:inference_proto",
-        "//router:field_error",
+    ],
+)
+
+baton_library(
+    name = "json_text",
+    deps = [
+        "//base:types",
+        "//text:utf8",
+        "@env//:protobuf",
+    ],
+)
+
+baton_library(
+    name = "logprobs_json",
+    deps = [
+        ":json_text",
+        ":reply_shape",
+        "//proto:inference_proto",
+        "//text:utf8",
     ],
 )
 
 baton_library(
     name = "reply_json",
     deps = [
-        ":request_json",
+        ":json_text",
+        ":logprobs_json",
+        ":reply_shape",
         "//base:types",
-        "//base/http:http_server",
         "//proto:inference_proto",
+    ],
+)
+
+baton_library(
+    name = "error_json",
+    deps = [
+        ":json_text",
+        ":reply_json",
+        "//base/http:http_server",
         "//router:field_error",
-        "//text:utf8",
     ],
 )
 
 baton_library(
     name = "routes",
     deps = [
+        ":error_json",
         ":reply_json",
         ":request_json",
         "//base:clock",
         "//base:status",
         "//base/http:http_server",
         "//router:dispatcher",
+        "//router:field_error",
+    ],
+)
+
+baton_library(
+    name = "model_routes",
+    deps = [
+        ":error_json",
+        ":json_text",
+        ":request_json",
+        "//base:clock",
+        "//base:status",
+        "//base/http:http_server",
+        "//base/http:probes",
+        "//router:dispatcher",
+        "//router:token_calls",
     ],
 )
 
 baton_test(
     name = "json_test",
+    srcs = [
+        "reply_json_test.cc",
+        "request_json_test.cc",
+    ],
     deps = [
+        ":error_json",
+        ":fields",
+        ":json_text",
         ":reply_json",
         ":request_json",
         "//router:field_error",
         "//router:testing",
     ],
+)
+
+baton_fuzzer(
+    name = "json_view_fuzz",
+    deps = [":json_view"],
 )

@@ -1,275 +1,235 @@
 #include "router/openai/reply_json.h"
 
-#include <algorithm>
-#include <cmath>
-#include <nlohmann/json.hpp>
-#include <optional>
 #include <utility>
 
-#include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
-#include "router/field_error.h"
-#include "text/utf8.h"
+#include "router/openai/json_text.h"
 
 namespace baton {
 namespace {
 
-using Json = nlohmann::ordered_json;
-using google::protobuf::FieldDescriptor;
+// With these, most chunks need one allocation.
+constexpr size_t kUsualChoiceBytes = 200;
+// A token id, in memory and then as text.
+constexpr size_t kBytesPerId = 8;
 
-constexpr std::string_view kDone = "data: [DONE]\n\n";
-
-std::string Dump(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+std::string_view ObjectName(const ReplyShape& shape) {
+  if (shape.endpoint == Endpoint::kCompletions) return "text_completion";
+  return shape.stream ? "chat.completion.chunk" : "chat.completion";
 }
 
-std::string Event(const Json& json) { return absl::StrCat("data: ", Dump(json), "\n\n"); }
-
-// Widening is exact and doubles print with every digit that they need, so a client gets the float's
-// bits. JSON has no infinity, for which OpenAI writes -9999.
-double LogprobNumber(const v1::Logprob& entry) {
-  return std::isfinite(entry.logprob()) ? entry.logprob() : -9999.0;
-}
-
-// Part of a character is spelled as OpenAI does, which keeps different tokens different.
-std::string TokenText(const v1::Logprob& entry) {
-  if (IsValidUtf8(entry.token())) return entry.token();
-  std::string text = "bytes:";
-  for (const uint8_t byte : entry.token()) {
-    absl::StrAppend(&text, "\\x", absl::Hex(byte, absl::kZeroPad2));
-  }
-  return text;
-}
-
-Json ChatLogprob(const v1::Logprob& entry) {
-  return {{"token", TokenText(entry)},
-          {"logprob", LogprobNumber(entry)},
-          {"bytes", std::vector<uint8_t>(entry.token().begin(), entry.token().end())}};
-}
-
-Json ChatLogprobs(const v1::GenerateResponse& response) {
-  Json content = Json::array();
-  for (const v1::TokenLogprobs& token : response.logprobs()) {
-    Json entry = ChatLogprob(token.chosen());
-    Json& top = entry["top_logprobs"] = Json::array();
-    for (const v1::Logprob& other : token.top()) top.push_back(ChatLogprob(other));
-    content.push_back(std::move(entry));
-  }
-  return {{"content", std::move(content)}};
-}
-
-Json FinishReason(v1::FinishReason reason) {
-  if (reason == v1::FINISH_REASON_UNSPECIFIED) return nullptr;
-  return reason == v1::FINISH_REASON_LENGTH ? "length" : "stop";
-}
-
-Json Usage(int prompt_tokens, int completion_tokens) {
-  return {{"prompt_tokens", prompt_tokens},
-          {"completion_tokens", completion_tokens},
-          {"total_tokens", prompt_tokens + completion_tokens}};
-}
-
-Json FinalUsage(const v1::Usage& usage) {
-  Json json = Usage(usage.prompt_tokens(), usage.completion_tokens());
-  json["prompt_tokens_details"]["cached_tokens"] = usage.cached_tokens();
-  return json;
-}
-
-// Protobuf's own JSON would quote 64-bit integers.
-Json Record(const google::protobuf::Message& message) {
-  const google::protobuf::Reflection& reflection = *message.GetReflection();
-  Json json = Json::object();
-  for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
-    const FieldDescriptor* field = message.GetDescriptor()->field(i);
-    if (field->has_presence() && !reflection.HasField(message, field)) continue;
-    Json& value = json[std::string(field->name())];
-    switch (field->cpp_type()) {
-      case FieldDescriptor::CPPTYPE_MESSAGE:
-        value = Record(reflection.GetMessage(message, field));
-        break;
-      case FieldDescriptor::CPPTYPE_BOOL:
-        value = reflection.GetBool(message, field);
-        break;
-      case FieldDescriptor::CPPTYPE_DOUBLE:
-        value = reflection.GetDouble(message, field);
-        break;
-      case FieldDescriptor::CPPTYPE_INT32:
-        value = reflection.GetInt32(message, field);
-        break;
-      case FieldDescriptor::CPPTYPE_INT64:
-        value = reflection.GetInt64(message, field);
-        break;
-      case FieldDescriptor::CPPTYPE_STRING:
-        value = reflection.GetString(message, field);
-        break;
-      default:
-        LOG(FATAL) << "No JSON form for " << field->full_name();
-    }
-  }
-  return json;
-}
-
-int HttpStatus(absl::StatusCode code) {
-  switch (code) {
-    case absl::StatusCode::kInvalidArgument:
-      return 400;
-    case absl::StatusCode::kNotFound:
-      return 404;
-    case absl::StatusCode::kResourceExhausted:
-      return 429;
-    case absl::StatusCode::kUnavailable:
-      return 503;
+std::string_view FinishReason(v1::FinishReason reason) {
+  switch (reason) {
+    case v1::FINISH_REASON_STOP:
+      return R"("stop")";
+    case v1::FINISH_REASON_LENGTH:
+      return R"("length")";
+    case v1::FINISH_REASON_TOOL_CALLS:
+      return R"("tool_calls")";
     default:
-      return 500;
+      return "null";
   }
 }
 
-HttpResponse Error(int status, std::string_view message, const std::optional<std::string>& field) {
-  const char* type = status >= 500   ? "server_error"
-                     : status == 429 ? "rate_limit_error"
-                                     : "invalid_request_error";
-  const Json error = {{"message", message},
-                      {"type", type},
-                      {"param", field ? Json(*field) : Json()},
-                      {"code", status == 404 && field ? Json("model_not_found") : Json()}};
-  HttpResponse response = {status, "application/json", Dump({{"error", error}})};
-  if (status == 429 || status == 503) response.headers.emplace_back("Retry-After", "1");
-  return response;
+// Without its closing brace.
+void AppendCounts(int64_t prompt_tokens, int64_t completion_tokens, std::string& out) {
+  absl::StrAppend(&out, R"(,"usage":{"prompt_tokens":)", prompt_tokens, R"(,"completion_tokens":)",
+                  completion_tokens, R"(,"total_tokens":)", prompt_tokens + completion_tokens);
+}
+
+void AppendFinalUsage(const v1::Usage& usage, std::string& out) {
+  AppendCounts(usage.prompt_tokens(), usage.completion_tokens(), out);
+  absl::StrAppend(&out, R"(,"prompt_tokens_details":{"cached_tokens":)", usage.cached_tokens(),
+                  "}}");
+}
+
+void AppendMetrics(const v1::GenerateResponse& response, std::string& out) {
+  if (!response.has_metrics()) return;
+  out += R"(,"metrics":)";
+  AppendJsonRecord(response.metrics(), out);
+}
+
+void AppendCall(const v1::ToolCallDelta& delta, bool stream, std::string& out) {
+  const v1::ToolCall& call = delta.call();
+  out += '{';
+  if (stream) absl::StrAppend(&out, R"("index":)", delta.index(), ",");
+  if (call.id().empty()) {
+    out += R"("function":{)";
+  } else {
+    absl::StrAppend(&out, R"("id":)", JsonString(call.id()),
+                    R"(,"type":"function","function":{"name":)", JsonString(call.name()), ",");
+  }
+  out += R"("arguments":)";
+  AppendJsonString(call.arguments(), out);
+  out += "}}";
 }
 
 }  // namespace
 
-ReplyEncoder::ReplyEncoder(ReplyFormat format, std::string model, int64_t created,
-                           std::span<const TokenId> prompt)
-    : format_(format),
-      model_(std::move(model)),
-      created_(created),
-      prompt_(prompt.begin(), prompt.end()) {}
+ReplyEncoder::ReplyEncoder(ReplyShape shape, std::string_view model, int64_t created,
+                           std::span<const std::span<const TokenId>> prompts, int n)
+    : shape_(shape),
+      chat_(shape.endpoint == Endpoint::kChat),
+      after_id_(absl::StrCat(R"(,"object":")", ObjectName(shape), R"(","created":)", created,
+                             R"(,"model":)", JsonString(model))),
+      n_(n),
+      choices_(prompts.size() * n, Choice{LogprobsEncoder(shape)}) {
+  prompts_.reserve(prompts.size());
+  for (const std::span<const TokenId> ids : prompts) {
+    prompts_.push_back({static_cast<int>(ids.size())});
+    if (shape.token_ids) AppendJsonList(ids, prompts_.back().ids);
+  }
+}
 
-void ReplyEncoder::Collect(v1::GenerateResponse response) {
-  if (format_.logprobs) {
-    const Json lists = Logprobs(response);
-    for (const auto& [name, list] : lists.items()) {
-      std::string& items = logprob_items_[name];
-      for (const Json& item : list) absl::StrAppend(&items, items.empty() ? "" : ",", Dump(item));
+ReplyEncoder::Choice& ReplyEncoder::Take(const v1::GenerateResponse& response) {
+  if (fingerprint_ != response.system_fingerprint()) {
+    fingerprint_ = response.system_fingerprint();
+    head_ = absl::StrCat(
+        shape_.stream ? "data: " : "", R"({"id":)",
+        JsonString(absl::StrCat(chat_ ? "chatcmpl-" : "cmpl-", response.request_id())), after_id_);
+    if (!fingerprint_->empty()) {
+      absl::StrAppend(&head_, R"(,"system_fingerprint":)", JsonString(*fingerprint_));
+    }
+    head_ += R"(,"choices":[)";
+  }
+  Choice& choice = choices_.at(response.index());
+  choice.tokens += response.token_ids_size();
+  if (shape_.logprobs) {
+    for (const v1::TokenLogprobs& token : response.echo().logprobs()) choice.logprobs.Add(token);
+    for (const v1::TokenLogprobs& token : response.logprobs()) choice.logprobs.Add(token);
+  }
+  return choice;
+}
+
+void ReplyEncoder::Collect(const v1::GenerateResponse& response) {
+  collected_bytes_ -= choices_.at(response.index()).logprobs.size();
+  Choice& choice = Take(response);
+  collected_bytes_ += choice.logprobs.size() + response.echo().text().size() +
+                      response.text().size() + 2 * response.reasoning().size() +
+                      kBytesPerId * response.token_ids_size();
+  v1::GenerateResponse& whole = choice.whole;
+  whole.set_index(response.index());
+  absl::StrAppend(whole.mutable_text(), response.echo().text(), response.text());
+  whole.mutable_reasoning()->append(response.reasoning());
+  whole.mutable_token_ids()->MergeFrom(response.token_ids());
+  for (const v1::ToolCallDelta& delta : response.tool_calls()) {
+    collected_bytes_ += delta.call().arguments().size();
+    if (delta.index() == whole.tool_calls_size()) {
+      *whole.add_tool_calls() = delta;
+    } else {
+      v1::ToolCall& call = *whole.mutable_tool_calls(delta.index())->mutable_call();
+      call.mutable_arguments()->append(delta.call().arguments());
     }
   }
-  // Merging appends to lists, but replaces a string.
-  whole_.mutable_text()->append(response.text());
-  response.clear_text();
-  response.clear_logprobs();
-  whole_.MergeFrom(response);
+  if (response.finish_reason() == v1::FINISH_REASON_UNSPECIFIED) return;
+  collected_bytes_ += prompts_[response.index() / n_].ids.size();
+  whole.set_finish_reason(response.finish_reason());
+  if (response.has_metrics()) *whole.mutable_metrics() = response.metrics();
+  usage_ = response.usage();
 }
 
 std::string ReplyEncoder::Whole() {
-  Json body = Encode(whole_);
-  body["usage"] = FinalUsage(whole_.usage());
-  if (whole_.has_metrics()) body["metrics"] = Record(whole_.metrics());
-  std::string text = Dump(body);
-  for (const auto& [name, items] : logprob_items_) {
-    // Encode() left the list empty. No string can imitate it, because its quotes would be escaped.
-    const std::string empty_list = absl::StrCat("\"", name, "\":[]");
-    text.insert(text.find(empty_list) + empty_list.size() - 1, items);
+  std::string out = head_;
+  out.reserve(head_.size() + collected_bytes_ + kUsualChoiceBytes * (choices_.size() + 1));
+  const char* separator = "";
+  for (const Choice& choice : choices_) {
+    out += std::exchange(separator, ",");
+    AppendChoice(choice.whole, out);
   }
-  return text;
+  out += ']';
+  AppendFinalUsage(usage_, out);
+  AppendTail(&choices_[0].whole, out);
+  return out;
 }
 
 std::string ReplyEncoder::Events(const v1::GenerateResponse& response) {
-  Json chunk = Encode(response);
-  completion_tokens_ += response.token_ids_size();
-  if (format_.include_usage) {
-    chunk["usage"] = format_.continuous_usage ? Usage(prompt_.size(), completion_tokens_) : Json();
+  const Choice& choice = Take(response);
+  std::string out;
+  out.reserve(head_.size() + kUsualChoiceBytes + response.text().size() + choice.logprobs.size());
+  out += head_;
+  AppendChoice(response, out);
+  out += ']';
+  if (shape_.continuous_usage) {
+    AppendCounts(prompts_[response.index() / n_].tokens, choice.tokens, out);
+    out += '}';
+  } else if (shape_.include_usage) {
+    out += R"(,"usage":null)";
   }
-  if (!response.has_usage()) return Event(chunk);
-  std::string events;
-  if (format_.include_usage) {
-    events = Event(chunk);
-    chunk.erase("prompt_token_ids");
-    chunk["choices"] = Json::array();
-    chunk["usage"] = FinalUsage(response.usage());
+  if (response.has_usage() && shape_.include_usage) {
+    AppendTail(nullptr, out);
+    absl::StrAppend(&out, "\n\n", head_, "]");
+    AppendFinalUsage(response.usage(), out);
   }
-  if (response.has_metrics()) chunk["metrics"] = Record(response.metrics());
-  return absl::StrCat(events, Event(chunk), kDone);
+  AppendTail(&response, out);
+  out += "\n\n";
+  if (response.has_usage()) out += kDoneEvent;
+  return out;
 }
 
-Json ReplyEncoder::Encode(const v1::GenerateResponse& response) {
-  const bool chat = format_.endpoint == Endpoint::kChat;
-  const bool first = std::exchange(first_, false);
-  const char* chat_object = format_.stream ? "chat.completion.chunk" : "chat.completion";
-  Json body = {{"id", absl::StrCat(chat ? "chatcmpl-" : "cmpl-", response.request_id())},
-               {"object", chat ? chat_object : "text_completion"},
-               {"created", created_},
-               {"model", model_}};
-  if (!response.system_fingerprint().empty()) {
-    body["system_fingerprint"] = response.system_fingerprint();
-  }
-  Json choice = {{"index", response.index()}};
-  if (chat) {
-    Json& message = choice[format_.stream ? "delta" : "message"];
-    if (first) message["role"] = "assistant";
-    message["content"] = response.text();
+void ReplyEncoder::AppendChoice(const v1::GenerateResponse& response, std::string& out) {
+  Choice& choice = choices_[response.index()];
+  const bool first = !std::exchange(choice.begun, true);
+  absl::StrAppend(&out, R"({"index":)", response.index());
+  if (chat_) {
+    AppendMessage(response, first, out);
   } else {
-    choice["text"] = response.text();
+    out += R"(,"text":)";
+    response.has_echo() ? AppendJsonString(response.echo().text() + response.text(), out)
+                        : AppendJsonString(response.text(), out);
   }
-  choice["logprobs"] = format_.logprobs ? Logprobs(response) : Json();
-  choice["finish_reason"] = FinishReason(response.finish_reason());
-  if (format_.token_ids) {
-    choice["token_ids"] = response.token_ids();
-    if (first) (chat ? body : choice)["prompt_token_ids"] = prompt_;
+  out += R"(,"logprobs":)";
+  if (shape_.logprobs) {
+    choice.logprobs.MoveTo(out);
+  } else {
+    out += "null";
   }
-  body["choices"].push_back(std::move(choice));
-  return body;
-}
-
-Json ReplyEncoder::Logprobs(const v1::GenerateResponse& response) {
-  const bool chat = format_.endpoint == Endpoint::kChat;
-  return chat ? ChatLogprobs(response) : CompletionLogprobs(response);
-}
-
-Json ReplyEncoder::CompletionLogprobs(const v1::GenerateResponse& response) {
-  Json tokens = Json::array();
-  Json logprobs = Json::array();
-  Json tops = Json::array();
-  Json offsets = Json::array();
-  for (const v1::TokenLogprobs& token : response.logprobs()) {
-    const v1::Logprob& chosen = token.chosen();
-    Json top = Json::object();
-    for (const v1::Logprob& other : token.top())
-      top.emplace(TokenText(other), LogprobNumber(other));
-    top[TokenText(chosen)] = LogprobNumber(chosen);
-    tokens.push_back(TokenText(chosen));
-    logprobs.push_back(LogprobNumber(chosen));
-    tops.push_back(std::move(top));
-    offsets.push_back(text_offset_);
-    // Every byte but a continuation byte begins a character.
-    text_offset_ +=
-        std::ranges::count_if(chosen.token(), [](char c) { return (c & 0xC0) != 0x80; });
+  out += R"(,"finish_reason":)";
+  out += FinishReason(response.finish_reason());
+  if (shape_.token_ids) {
+    out += R"(,"token_ids":)";
+    AppendJsonList(response.token_ids(), out);
+    if (first && !chat_) {
+      absl::StrAppend(&out, R"(,"prompt_token_ids":)", prompts_[response.index() / n_].ids);
+    }
   }
-  return {{"tokens", std::move(tokens)},
-          {"token_logprobs", std::move(logprobs)},
-          {"top_logprobs", std::move(tops)},
-          {"text_offset", std::move(offsets)}};
+  if (choices_.size() > 1) AppendMetrics(response, out);
+  out += '}';
 }
 
-HttpResponse ErrorResponse(const absl::Status& error) {
-  return Error(HttpStatus(error.code()), error.message(), FieldOf(error));
+void ReplyEncoder::AppendMessage(const v1::GenerateResponse& response, bool first,
+                                 std::string& out) const {
+  out += shape_.stream ? R"(,"delta":{)" : R"(,"message":{)";
+  if (first) out += R"("role":"assistant",)";
+  out += R"("content":)";
+  if (response.text().empty() && !(response.reasoning().empty() && response.tool_calls().empty())) {
+    out += "null";
+  } else {
+    AppendJsonString(response.text(), out);
+  }
+  if (!response.reasoning().empty()) {
+    // Clients are divided over the name.
+    for (const char* name : {R"(,"reasoning":)", R"(,"reasoning_content":)"}) {
+      out += name;
+      AppendJsonString(response.reasoning(), out);
+    }
+  }
+  if (!response.tool_calls().empty()) {
+    const char* separator = R"(,"tool_calls":[)";
+    for (const v1::ToolCallDelta& delta : response.tool_calls()) {
+      out += std::exchange(separator, ",");
+      AppendCall(delta, shape_.stream, out);
+    }
+    out += ']';
+  }
+  out += '}';
 }
 
-HttpResponse RefusalResponse(int status, std::string_view message) {
-  return Error(status, message, std::nullopt);
-}
-
-std::string ErrorEvents(const absl::Status& error) {
-  return absl::StrCat("data: ", ErrorResponse(error).body, "\n\n", kDone);
-}
-
-std::string ModelList(std::string_view name, std::string_view root, int64_t created,
-                      int max_model_len) {
-  const Json model = {
-      {"id", name},         {"object", "model"},
-      {"created", created}, {"owned_by", "baton"},
-      {"root", root},       {"max_model_len", max_model_len > 0 ? Json(max_model_len) : Json()}};
-  return Dump({{"object", "list"}, {"data", Json::array({model})}});
+void ReplyEncoder::AppendTail(const v1::GenerateResponse* with_metrics, std::string& out) {
+  if (!std::exchange(begun_, true) && chat_ && shape_.token_ids) {
+    absl::StrAppend(&out, R"(,"prompt_token_ids":)", prompts_[0].ids);
+  }
+  if (with_metrics != nullptr && choices_.size() == 1) AppendMetrics(*with_metrics, out);
+  out += '}';
 }
 
 }  // namespace baton

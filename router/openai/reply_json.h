@@ -1,32 +1,32 @@
-// From baton.v1.GenerateResponse and absl::Status to OpenAI's JSON.
+// From the baton.v1.GenerateResponses of one request to OpenAI's JSON, whole or as a stream.
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "absl/status/status.h"
-#include "base/http/http_server.h"
 #include "base/types.h"
 #include "baton/v1/inference.pb.h"
-#include "router/openai/request_json.h"
+#include "router/openai/logprobs_json.h"
+#include "router/openai/reply_shape.h"
 
 namespace baton {
 
-// Writes one request's reply, whole or as a stream.
+inline constexpr std::string_view kDoneEvent = "data: [DONE]\n\n";
+
 class ReplyEncoder {
  public:
-  // `created` is in Unix seconds.
-  ReplyEncoder(ReplyFormat format, std::string model, int64_t created,
-               std::span<const TokenId> prompt);
+  // `created` is in Unix seconds. Each of `prompts` has `n` choices.
+  ReplyEncoder(ReplyShape shape, std::string_view model, int64_t created,
+               std::span<const std::span<const TokenId>> prompts, int n);
 
-  // Takes the next response of a reply that is not streamed. Logprobs become text here, a few at a
-  // time: all of a long reply's at once would hold up every other request for seconds.
-  void Collect(v1::GenerateResponse response);
+  // Takes the next response of a reply that is not streamed.
+  void Collect(const v1::GenerateResponse& response);
+  // About how long the body has become.
+  size_t collected_bytes() const { return collected_bytes_; }
   // The body, after the last Collect().
   std::string Whole();
 
@@ -34,34 +34,36 @@ class ReplyEncoder {
   std::string Events(const v1::GenerateResponse& response);
 
  private:
-  // The body or chunk that holds `response`, without usage and metrics.
-  nlohmann::ordered_json Encode(const v1::GenerateResponse& response);
-  // An object of lists, each with an item for each token.
-  nlohmann::ordered_json Logprobs(const v1::GenerateResponse& response);
-  nlohmann::ordered_json CompletionLogprobs(const v1::GenerateResponse& response);
+  struct Prompt {
+    int tokens;
+    std::string ids;  // As JSON, if the reply has them.
+  };
+  struct Choice {
+    LogprobsEncoder logprobs;
+    bool begun = false;
+    int tokens = 0;
+    v1::GenerateResponse whole;  // What Collect() has joined, but for logprobs.
+  };
 
-  const ReplyFormat format_;
-  const std::string model_;
-  const int64_t created_;
-  const std::vector<TokenId> prompt_;
-  bool first_ = true;
-  int completion_tokens_ = 0;
-  size_t text_offset_ = 0;  // The characters of the tokens so far.
+  // Notes what every form needs of `response`, and returns its choice.
+  Choice& Take(const v1::GenerateResponse& response);
+  void AppendChoice(const v1::GenerateResponse& response, std::string& out);
+  void AppendMessage(const v1::GenerateResponse& response, bool first, std::string& out) const;
+  // The fields that stand beside `choices`, and the closing brace.
+  void AppendTail(const v1::GenerateResponse* with_metrics, std::string& out);
 
-  v1::GenerateResponse whole_;  // Without logprobs.
-  // For each list of Logprobs(), its items as JSON with commas between.
-  std::map<std::string, std::string> logprob_items_;
+  const ReplyShape shape_;
+  const bool chat_;
+  const std::string after_id_;  // The fields that never change.
+  const int n_;
+  std::vector<Prompt> prompts_;
+  std::vector<Choice> choices_;
+
+  std::optional<std::string> fingerprint_;  // The one in `head_`.
+  std::string head_;                        // Up to the first choice.
+  bool begun_ = false;
+  v1::Usage usage_;
+  size_t collected_bytes_ = 0;
 };
-
-// OpenAI's error body, under the HTTP status that matches the code.
-HttpResponse ErrorResponse(const absl::Status& error);
-// The same for HttpOptions::refusal.
-HttpResponse RefusalResponse(int status, std::string_view message);
-// Ends a stream that failed midway.
-std::string ErrorEvents(const absl::Status& error);
-
-// The body of /v1/models. `max_model_len` is 0 if unknown.
-std::string ModelList(std::string_view name, std::string_view root, int64_t created,
-                      int max_model_len);
 
 }  // namespace baton

@@ -1,219 +1,143 @@
 #include "router/openai/request_json.h"
 
-#include <cmath>
-#include <nlohmann/json.hpp>
 #include <optional>
-#include <string>
-#include <type_traits>
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "base/files/json_file.h"
 #include "base/status.h"
 #include "base/types.h"
-#include "router/field_error.h"
+#include "router/openai/chat_json.h"
+#include "router/openai/fields.h"
+#include "router/openai/structure_json.h"
 
 namespace baton {
 namespace {
 
-using Json = nlohmann::json;
-
-// Parameters that Baton lacks, each with the values that ask for nothing.
-constexpr std::string_view kUnsupported = R"({
-  "n": [1], "best_of": [1], "use_beam_search": [false], "length_penalty": [1],
-  "echo": [false], "suffix": [""], "prompt_logprobs": [], "prompt_embeds": [],
-  "truncate_prompt_tokens": [], "allowed_token_ids": [], "bad_words": [[]],
-  "logits_processors": [[]], "min_tokens": [0], "stop_token_ids": [[]],
-  "include_stop_str_in_output": [false], "skip_special_tokens": [true],
-  "spaces_between_special_tokens": [true], "return_tokens_as_token_ids": [false],
-  "tools": [[]], "tool_choice": ["none", "auto"], "functions": [[]],
-  "function_call": ["none", "auto"], "documents": [[]],
-  "response_format": [{"type": "text"}], "structured_outputs": [], "structural_tag": [],
-  "guided_json": [], "guided_regex": [], "guided_choice": [], "guided_grammar": [],
-  "chat_template": [], "chat_template_kwargs": [{}], "add_generation_prompt": [true],
-  "continue_final_message": [false], "reasoning_effort": [], "verbosity": [],
-  "modalities": [["text"]], "audio": [], "prediction": [], "web_search_options": [],
-  "store": [false], "cache_salt": [], "kv_transfer_params": [{}]
-})";
-constexpr std::string_view kUnsupportedInMessage =
-    R"({"name": [], "tool_calls": [[]], "function_call": [], "audio": []})";
-
-template <typename T>
-std::optional<T> AsInteger(const Json& value) {
-  if (value.is_number_unsigned()) {
-    const auto number = value.get<uint64_t>();
-    return std::in_range<T>(number) ? std::optional<T>(number) : std::nullopt;
-  }
-  if (!value.is_number()) return std::nullopt;
-  // Some clients write every number with a fraction. Past 2^53 that form has lost digits.
-  const auto real = value.get<double>();
-  if (value.is_number_float() && (real != std::trunc(real) || std::abs(real) > 0x1p53)) {
-    return std::nullopt;
-  }
-  const auto number = value.get<int64_t>();
-  return std::in_range<T>(number) ? std::optional<T>(number) : std::nullopt;
-}
-
-// The fields of one JSON object. A bad field reads as absent, and `status` keeps the first error.
-class Fields {
- public:
-  // `prefix` goes before the names in errors.
-  Fields(const Json& object, std::string prefix, absl::Status& status)
-      : object_(object), prefix_(std::move(prefix)), status_(status) {}
-
-  // Null if absent or null.
-  const Json* Find(std::string_view name) const {
-    const auto it = object_.find(name);
-    return it == object_.end() || it->is_null() ? nullptr : &*it;
-  }
-
-  template <typename T>
-  std::optional<T> Get(std::string_view name) const {
-    const Json* value = Find(name);
-    if (value == nullptr) return std::nullopt;
-    if constexpr (std::is_same_v<T, bool>) {
-      if (value->is_boolean()) return value->get<bool>();
-      Fail(name, "must be true or false");
-    } else if constexpr (std::is_same_v<T, std::string>) {
-      if (value->is_string()) return value->get<std::string>();
-      Fail(name, "must be a string");
-    } else if constexpr (std::is_same_v<T, float>) {
-      if (value->is_number()) return value->get<float>();
-      Fail(name, "must be a number");
-    } else {
-      if (const std::optional<T> number = AsInteger<T>(*value)) return number;
-      Fail(name, absl::StrCat("must be an integer of ", 8 * sizeof(T), " bits"));
-    }
-    return std::nullopt;
-  }
-
-  bool Flag(std::string_view name) const { return Get<bool>(name).value_or(false); }
-  std::string Text(std::string_view name) const { return Get<std::string>(name).value_or(""); }
-
-  // `value` is this object's `name`, which may carry an index.
-  Fields Child(const Json& value, std::string_view name) const {
-    if (!value.is_object()) Fail(name, "must be an object");
-    return {value, absl::StrCat(prefix_, name, "."), status_};
-  }
-
-  // `table` is as kUnsupported.
-  void RefuseUnsupported(const Json& table) const {
-    for (const auto& [name, neutral] : table.items()) {
-      const Json* value = Find(name);
-      if (value == nullptr || absl::c_linear_search(neutral, *value)) continue;
-      Fail(name, neutral.empty() ? "is not supported"
-                                 : absl::StrCat("is not supported, except as ", neutral[0].dump()));
-    }
-  }
-
-  void Fail(std::string_view name, std::string_view problem) const {
-    if (status_.ok()) status_ = FieldError(absl::StrCat(prefix_, name), problem);
-  }
-
- private:
-  const Json& object_;
-  const std::string prefix_;
-  absl::Status& status_;
+constexpr Unsupported kUnsupported[] = {
+    {"use_beam_search", "false"},
+    {"length_penalty", "1"},
+    {"suffix", R"("")"},
+    {"prompt_logprobs"},
+    {"logprob_token_ids", "[]"},
+    {"prompt_embeds"},
+    {"truncate_prompt_tokens"},
+    {"allowed_token_ids"},
+    {"bad_words", "[]"},
+    {"logits_processors", "[]"},
+    {"repetition_detection"},
+    {"spaces_between_special_tokens", "true"},
+    {"include_reasoning", "true"},
+    {"thinking_token_budget"},
+    {"verbosity"},
+    {"modalities", R"(["text"])"},
+    {"audio"},
+    {"prediction"},
+    {"web_search_options"},
+    {"store", "false"},
+    {"service_tier", R"("auto"|"default")"},
+    {"kv_transfer_params", "{}"},
+    {"vllm_xargs", "{}"},
 };
+constexpr Unsupported kOnlyInCompletions[] = {{"echo", "false"}};
+constexpr Unsupported kOnlyInChat[] = {{"top_logprobs", "0"}};
+constexpr Unsupported kUnsupportedInTokenize[] = {{"return_token_strs", "false"}};
 
-void ReadStop(const Fields& body, v1::SamplingParams& sampling) {
-  const Json* stop = body.Find("stop");
-  if (stop == nullptr) return;
-  constexpr std::string_view kRule = "must be a string or a list of strings";
-  if (stop->is_object()) return body.Fail("stop", kRule);
-  // Iterating over a single value gives that value.
-  for (const Json& item : *stop) {
-    if (!item.is_string()) return body.Fail("stop", kRule);
-    sampling.add_stop(item.get<std::string>());
-  }
+// Calls `read` with the body's fields, and gives its result unless a field was bad.
+template <typename Read>
+auto ReadBody(std::string_view body, const Read& read)
+    -> absl::StatusOr<std::invoke_result_t<Read, const Fields&>> {
+  ASSIGN_OR_RETURN(const JsonView object, JsonView::ParseObject(body, "the body"));
+  absl::Status status;
+  auto result = read(Fields(object, status));
+  RETURN_IF_ERROR(status);
+  return result;
 }
 
 void ReadBiases(const Fields& body, v1::SamplingParams& sampling) {
-  const Json* biases = body.Find("logit_bias");
-  if (biases == nullptr) return;
-  constexpr std::string_view kRule = "must map token ids to numbers";
-  if (!biases->is_object()) return body.Fail("logit_bias", kRule);
-  for (const auto& [key, bias] : biases->items()) {
-    TokenId id = 0;
-    if (!absl::SimpleAtoi(key, &id) || !bias.is_number()) return body.Fail("logit_bias", kRule);
-    (*sampling.mutable_logit_bias())[id] = bias.get<float>();
+  const std::optional<JsonView> biases = body.Find("logit_bias");
+  if (!biases) return;
+  bool valid = biases->is_object();
+  if (valid) {
+    biases->ForEachMember([&](const std::string& key, JsonView bias) {
+      TokenId id = 0;
+      valid = absl::SimpleAtoi(key, &id) && bias.is_number();
+      if (valid) (*sampling.mutable_logit_bias())[id] = bias.Number();
+      // One too many is enough for the refusal.
+      return valid && sampling.logit_bias_size() <= kMaxBiases;
+    });
   }
+  if (!valid) body.Fail("logit_bias", "must map token ids to numbers");
 }
 
 void ReadSampling(const Fields& body, v1::SamplingParams& sampling) {
-  if (auto value = body.Get<int32_t>("max_tokens")) sampling.set_max_tokens(*value);
-  if (auto value = body.Get<int32_t>("max_completion_tokens")) {
-    if (*value < 1) body.Fail("max_completion_tokens", "must be at least 1");
-    sampling.set_max_tokens(*value);
+  if (auto value = body.Int32("n")) sampling.set_n(*value);
+  if (auto value = body.Float("temperature")) sampling.set_temperature(*value);
+  if (auto value = body.Float("top_p")) sampling.set_top_p(*value);
+  if (auto value = body.Int32("top_k")) sampling.set_top_k(*value);
+  if (auto value = body.Float("min_p")) sampling.set_min_p(*value);
+  if (auto value = body.Float("presence_penalty")) sampling.set_presence_penalty(*value);
+  if (auto value = body.Float("frequency_penalty")) sampling.set_frequency_penalty(*value);
+  if (auto value = body.Float("repetition_penalty")) sampling.set_repetition_penalty(*value);
+  if (auto value = body.Int64("seed")) sampling.set_seed(*value);
+  if (auto value = body.Bool("skip_special_tokens")) sampling.set_skip_special_tokens(*value);
+  if (auto value = body.Int32("best_of"); value && *value != body.Int32("n").value_or(1)) {
+    body.Fail("best_of", "is not supported, except as equal to n");
   }
-  if (auto value = body.Get<float>("temperature")) sampling.set_temperature(*value);
-  if (auto value = body.Get<float>("top_p")) sampling.set_top_p(*value);
-  if (auto value = body.Get<int32_t>("top_k")) sampling.set_top_k(*value);
-  if (auto value = body.Get<float>("min_p")) sampling.set_min_p(*value);
-  if (auto value = body.Get<float>("presence_penalty")) sampling.set_presence_penalty(*value);
-  if (auto value = body.Get<float>("frequency_penalty")) sampling.set_frequency_penalty(*value);
-  if (auto value = body.Get<float>("repetition_penalty")) sampling.set_repetition_penalty(*value);
-  if (auto value = body.Get<int64_t>("seed")) sampling.set_seed(*value);
-  if (auto value = body.Get<bool>("ignore_eos")) sampling.set_ignore_eos(*value);
-  ReadStop(body, sampling);
   ReadBiases(body, sampling);
 }
 
+// Where a choice ends.
+void ReadEnding(const Fields& body, OpenAiRequest& parsed) {
+  v1::SamplingParams& sampling = *parsed.request.mutable_sampling();
+  if (auto value = body.Int32("max_tokens")) sampling.set_max_tokens(*value);
+  if (auto value = body.Int32("max_completion_tokens")) {
+    sampling.set_max_tokens(*value);
+    parsed.names["max_tokens"] = "max_completion_tokens";
+  }
+  sampling.set_min_tokens(body.Int32("min_tokens").value_or(0));
+  if (auto value = body.Bool("ignore_eos")) sampling.set_ignore_eos(*value);
+  if (const std::optional<JsonView> stop = body.Find("stop"); stop && stop->is_string()) {
+    sampling.add_stop(stop->String());
+  } else {
+    body.ReadStrings("stop", *sampling.mutable_stop());
+  }
+  body.ReadTokenIds("stop_token_ids", *sampling.mutable_stop_token_ids());
+  sampling.set_include_stop_str_in_output(body.Flag("include_stop_str_in_output"));
+}
+
 void ReadPrompt(const Fields& body, v1::GenerateRequest& request) {
-  const Json* prompt = body.Find("prompt");
-  if (prompt == nullptr) return body.Fail("prompt", "is required");
-  if (prompt->is_array() && !prompt->empty() && !prompt->front().is_number()) {
-    if (prompt->size() > 1) return body.Fail("prompt", "a batch of prompts is not supported");
-    prompt = &prompt->front();
+  if (!body.Require("prompt")) return;
+  const JsonView prompt = *body.Find("prompt");
+  if (prompt.is_string()) return request.set_prompt(prompt.String());
+  bool valid = true;
+  if (!prompt.is_array() || prompt.begin() == JsonView::end() || (*prompt.begin()).is_number()) {
+    valid = AppendTokenIds(prompt, *request.mutable_token_ids()->mutable_ids());
+  } else {
+    for (const JsonView item : body.List("prompt")) {
+      v1::Prompt& next = *request.mutable_batch()->add_prompts();
+      if (item.is_string()) {
+        next.set_text(item.String());
+      } else {
+        valid &= AppendTokenIds(item, *next.mutable_token_ids()->mutable_ids());
+      }
+    }
   }
-  if (prompt->is_string()) return request.set_prompt(prompt->get<std::string>());
-  constexpr std::string_view kRule = "must be a string or a list of token ids";
-  if (!prompt->is_array()) return body.Fail("prompt", kRule);
-  v1::TokenIds& ids = *request.mutable_token_ids();
-  for (const Json& item : *prompt) {
-    const std::optional<TokenId> id = AsInteger<TokenId>(item);
-    if (!id) return body.Fail("prompt", kRule);
-    ids.add_ids(*id);
-  }
+  if (!valid) body.Fail("prompt", "must be a string, a list of token ids, or a list of either");
 }
 
 void ReadCompletion(const Fields& body, v1::GenerateRequest& request) {
+  RefuseChatFields(body);
+  body.Refuse(kOnlyInChat);
   ReadPrompt(body, request);
-  if (auto count = body.Get<int32_t>("logprobs")) request.mutable_sampling()->set_logprobs(*count);
+  request.set_echo(body.Flag("echo"));
+  if (auto count = body.Int32("logprobs")) request.mutable_sampling()->set_logprobs(*count);
 }
 
-std::string ReadContent(const Fields& message) {
-  const Json* content = message.Find("content");
-  // OpenAI lets only the assistant say nothing.
-  if (content == nullptr && message.Text("role") != "assistant") {
-    message.Fail("content", "is required");
-  }
-  if (content == nullptr || !content->is_array()) return message.Text("content");
-  std::string text;
-  for (size_t i = 0; i < content->size(); ++i) {
-    const Fields part = message.Child((*content)[i], absl::StrCat("content[", i, "]"));
-    if (part.Text("type") != "text") part.Fail("type", "only text is supported");
-    if (part.Find("text") == nullptr) part.Fail("text", "is required");
-    absl::StrAppend(&text, i > 0 ? "\n" : "", part.Text("text"));
-  }
-  return text;
-}
-
-void ReadChat(const Fields& body, v1::GenerateRequest& request) {
-  static const Json* const unsupported = new Json(Json::parse(kUnsupportedInMessage));
-  const Json* messages = body.Find("messages");
-  if (messages == nullptr || !messages->is_array()) return body.Fail("messages", "must be a list");
-  v1::Chat& chat = *request.mutable_chat();
-  for (size_t i = 0; i < messages->size(); ++i) {
-    const Fields fields = body.Child((*messages)[i], absl::StrCat("messages[", i, "]"));
-    fields.RefuseUnsupported(*unsupported);
-    v1::ChatMessage& message = *chat.add_messages();
-    message.set_role(fields.Text("role"));
-    message.set_content(ReadContent(fields));
-  }
-  const int top = body.Get<int32_t>("top_logprobs").value_or(0);
+void ReadChatCompletion(const Fields& body, v1::GenerateRequest& request) {
+  body.Refuse(kOnlyInCompletions);
+  *request.mutable_chat() = ReadChat(body);
+  const int top = body.Int32("top_logprobs").value_or(0);
   if (top < 0 || top > kMaxTopLogprobs) {
     body.Fail("top_logprobs", absl::StrCat("must be from 0 to ", kMaxTopLogprobs));
   }
@@ -224,40 +148,67 @@ void ReadChat(const Fields& body, v1::GenerateRequest& request) {
   }
 }
 
-ReplyFormat ReadFormat(const Fields& body, Endpoint endpoint) {
-  ReplyFormat format = {.endpoint = endpoint,
-                        .stream = body.Flag("stream"),
-                        .token_ids = body.Flag("return_token_ids")};
-  if (const Json* value = body.Find("stream_options")) {
-    const Fields options = body.Child(*value, "stream_options");
-    format.include_usage = options.Flag("include_usage");
-    format.continuous_usage = options.Flag("continuous_usage_stats") && format.include_usage;
-  }
-  return format;
+ReplyShape ReadShape(const Fields& body, Endpoint endpoint) {
+  const Fields options = body.Object("stream_options");
+  const bool include_usage = options.Flag("include_usage");
+  return {.endpoint = endpoint,
+          .stream = body.Flag("stream"),
+          .include_usage = include_usage,
+          .continuous_usage = options.Flag("continuous_usage_stats") && include_usage,
+          .token_ids = body.Flag("return_token_ids"),
+          .tokens_as_ids = body.Flag("return_tokens_as_token_ids")};
 }
 
 }  // namespace
 
 absl::StatusOr<OpenAiRequest> ParseOpenAiRequest(Endpoint endpoint, std::string_view body) {
-  static const Json* const unsupported = new Json(Json::parse(kUnsupported));
-  ASSIGN_OR_RETURN(const Json json, ParseJsonObject(body, "the body"));
-  absl::Status status;
-  const Fields fields(json, "", status);
-  const bool chat = endpoint == Endpoint::kChat;
-  fields.RefuseUnsupported(*unsupported);
-  fields.RefuseUnsupported({{"add_special_tokens", Json::array({!chat})}});
+  return ReadBody(body, [endpoint](const Fields& fields) {
+    fields.Refuse(kUnsupported);
+    OpenAiRequest parsed = {.shape = ReadShape(fields, endpoint)};
+    v1::GenerateRequest& request = parsed.request;
+    request.set_model(fields.Text("model"));
+    request.set_request_id(fields.Text("request_id"));
+    request.set_return_metrics(fields.Flag("return_metrics"));
+    request.set_priority(fields.Int32("priority").value_or(0));
+    request.set_cache_salt(fields.Text("cache_salt"));
+    if (auto value = fields.Bool("add_special_tokens")) request.set_add_special_tokens(*value);
+    ReadSampling(fields, *request.mutable_sampling());
+    ReadEnding(fields, parsed);
+    (endpoint == Endpoint::kChat ? ReadChatCompletion : ReadCompletion)(fields, request);
+    if (std::string name = ReadStructure(fields, request); !name.empty()) {
+      parsed.names["structured_output"] = std::move(name);
+    }
+    parsed.shape.logprobs = request.sampling().has_logprobs();
+    return parsed;
+  });
+}
 
-  OpenAiRequest parsed = {.format = ReadFormat(fields, endpoint)};
-  v1::GenerateRequest& request = parsed.request;
-  request.set_model(fields.Text("model"));
-  request.set_request_id(fields.Text("request_id"));
-  request.set_return_metrics(fields.Flag("return_metrics"));
-  request.set_priority(fields.Get<int32_t>("priority").value_or(0));
-  ReadSampling(fields, *request.mutable_sampling());
-  (chat ? ReadChat : ReadCompletion)(fields, request);
-  parsed.format.logprobs = request.sampling().has_logprobs();
-  RETURN_IF_ERROR(status);
-  return parsed;
+absl::StatusOr<v1::TokenizeRequest> ParseTokenizeRequest(std::string_view body) {
+  return ReadBody(body, [](const Fields& fields) {
+    fields.Refuse(kUnsupportedInTokenize);
+    v1::TokenizeRequest request;
+    request.set_model(fields.Text("model"));
+    if (auto value = fields.Bool("add_special_tokens")) request.set_add_special_tokens(*value);
+    if (fields.Find("messages")) {
+      if (fields.Find("prompt")) fields.Fail("prompt", "cannot go with messages");
+      *request.mutable_chat() = ReadChat(fields);
+    } else {
+      fields.Require("prompt");
+      RefuseChatFields(fields);
+      request.set_prompt(fields.Text("prompt"));
+    }
+    return request;
+  });
+}
+
+absl::StatusOr<v1::DetokenizeRequest> ParseDetokenizeRequest(std::string_view body) {
+  return ReadBody(body, [](const Fields& fields) {
+    v1::DetokenizeRequest request;
+    request.set_model(fields.Text("model"));
+    fields.Require("tokens");
+    fields.ReadTokenIds("tokens", *request.mutable_token_ids());
+    return request;
+  });
 }
 
 }  // namespace baton

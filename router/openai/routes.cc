@@ -1,5 +1,6 @@
 #include "router/openai/routes.h"
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -7,6 +8,8 @@
 
 #include "base/clock.h"
 #include "base/status.h"
+#include "router/field_error.h"
+#include "router/openai/error_json.h"
 #include "router/openai/reply_json.h"
 #include "router/openai/request_json.h"
 
@@ -15,39 +18,45 @@ namespace {
 
 constexpr int kDefaultCompletionTokens = 16;
 
-int64_t UnixSeconds() { return static_cast<int64_t>(Instant::Now().unix_seconds); }
-
-HttpResponse JsonResponse(std::string body) { return {200, "application/json", std::move(body)}; }
+// What all requests of a route share.
+struct Site {
+  Endpoint endpoint;
+  Dispatcher& dispatcher;
+  size_t max_reply_bytes;
+};
 
 class HttpCaller final : public Caller {
  public:
-  HttpCaller(Endpoint endpoint, std::string body, const ServedModel& model,
-             std::shared_ptr<HttpResponder> responder)
-      : endpoint_(endpoint),
-        body_(std::move(body)),
-        model_(model),
-        responder_(std::move(responder)) {}
+  HttpCaller(const Site& site, std::string body, std::shared_ptr<HttpResponder> responder)
+      : site_(site), body_(std::move(body)), responder_(std::move(responder)) {}
 
   absl::StatusOr<v1::GenerateRequest> TakeRequest() override {
     const std::string body = std::move(body_);
-    ASSIGN_OR_RETURN(OpenAiRequest parsed, ParseOpenAiRequest(endpoint_, body));
-    format_ = parsed.format;
+    ASSIGN_OR_RETURN(OpenAiRequest parsed, ParseOpenAiRequest(site_.endpoint, body));
+    shape_ = parsed.shape;
+    names_ = std::move(parsed.names);
     return std::move(parsed.request);
   }
 
   int DefaultMaxTokens() const override {
-    return endpoint_ == Endpoint::kCompletions ? kDefaultCompletionTokens : 0;
+    return site_.endpoint == Endpoint::kCompletions ? kDefaultCompletionTokens : 0;
   }
 
-  void SetPrompt(std::span<const TokenId> prompt) override {
-    encoder_.emplace(format_, model_.name, UnixSeconds(), prompt);
+  void SetPrompts(std::span<const std::span<const TokenId>> prompts, int n) override {
+    const auto created = static_cast<int64_t>(Instant::Now().unix_seconds);
+    encoder_.emplace(shape_, site_.dispatcher.model().name, created, prompts, n);
   }
 
-  void OnResponse(v1::GenerateResponse response) override {
-    if (!format_.stream) return encoder_->Collect(std::move(response));
+  bool OnResponse(v1::GenerateResponse response) override {
+    if (!shape_.stream) {
+      if (!too_large_) encoder_->Collect(response);
+      too_large_ = encoder_->collected_bytes() > site_.max_reply_bytes;
+      return !too_large_;
+    }
     // The header waits for the first token, so that an earlier failure gets its own status.
     if (!std::exchange(streaming_, true)) responder_->BeginStream("text/event-stream");
     responder_->Write(encoder_->Events(response));
+    return true;
   }
 
   void OnEnd(const absl::Status& status) override {
@@ -55,51 +64,50 @@ class HttpCaller final : public Caller {
       if (!status.ok()) responder_->Write(ErrorEvents(status));
       return responder_->EndStream();
     }
-    if (!status.ok()) return responder_->Respond(ErrorResponse(status));
-    responder_->Respond(JsonResponse(encoder_->Whole()));
+    if (too_large_) {
+      return responder_->Respond(
+          ErrorResponse(FieldError("stream", absl::StrCat("must be true for a reply of more than ",
+                                                          site_.max_reply_bytes, " bytes"))));
+    }
+    if (!status.ok()) return responder_->Respond(ErrorResponse(InClientsWords(status)));
+    responder_->Respond({200, "application/json", encoder_->Whole()});
   }
 
  private:
-  const Endpoint endpoint_;
+  absl::Status InClientsWords(const absl::Status& error) const {
+    const std::optional<std::string> field = FieldOf(error);
+    if (!field || !names_.contains(*field)) return error;
+    return RenameField(error, names_.at(*field));
+  }
+
+  const Site site_;
   std::string body_;
-  const ServedModel& model_;
   const std::shared_ptr<HttpResponder> responder_;
 
-  // Set by the worker, and read only once a response has come.
-  ReplyFormat format_;
+  // Set by the worker, and read only once a response or an error about a field has come.
+  ReplyShape shape_;
+  std::map<std::string, std::string> names_;
   std::optional<ReplyEncoder> encoder_;
 
   bool streaming_ = false;
+  bool too_large_ = false;
 };
 
-HttpRoute GenerateRoute(std::string path, Endpoint endpoint, Dispatcher& dispatcher) {
-  return {
-      "POST", std::move(path),
-      [endpoint, &dispatcher](std::string body, const std::shared_ptr<HttpResponder>& responder) {
-        const size_t bytes = body.size();
-        const RequestId id = dispatcher.Generate(
-            std::make_shared<HttpCaller>(endpoint, std::move(body), dispatcher.model(), responder),
-            bytes);
-        responder->OnHangUp([&dispatcher, id] { dispatcher.Cancel(id); });
-      }};
-}
-
-HttpRoute ModelsRoute(const Dispatcher& dispatcher) {
-  return {"GET", "/v1/models",
-          [&dispatcher, created = UnixSeconds()](const std::string& /*body*/,
-                                                 const std::shared_ptr<HttpResponder>& responder) {
-            const ServedModel& model = dispatcher.model();
-            responder->Respond(JsonResponse(
-                ModelList(model.name, model.root, created, dispatcher.max_model_len())));
+HttpRoute GenerateRoute(std::string path, const Site& site) {
+  return {"POST", std::move(path),
+          [site](std::string body, const std::shared_ptr<HttpResponder>& responder) {
+            const size_t bytes = body.size();
+            const RequestId id = site.dispatcher.Generate(
+                std::make_shared<HttpCaller>(site, std::move(body), responder), bytes);
+            responder->OnHangUp([&dispatcher = site.dispatcher, id] { dispatcher.Cancel(id); });
           }};
 }
 
 }  // namespace
 
-std::vector<HttpRoute> OpenAiRoutes(Dispatcher& dispatcher) {
-  return {GenerateRoute("/v1/completions", Endpoint::kCompletions, dispatcher),
-          GenerateRoute("/v1/chat/completions", Endpoint::kChat, dispatcher),
-          ModelsRoute(dispatcher)};
+std::vector<HttpRoute> GenerateRoutes(Dispatcher& dispatcher, size_t max_reply_bytes) {
+  return {GenerateRoute("/v1/completions", {Endpoint::kCompletions, dispatcher, max_reply_bytes}),
+          GenerateRoute("/v1/chat/completions", {Endpoint::kChat, dispatcher, max_reply_bytes})};
 }
 
 }  // namespace baton

@@ -1,6 +1,7 @@
-// OpenAI's HTTP API, as a skin over the dispatcher.
+// OpenAI's completions and chat, as a skin over the dispatcher.
 #pragma once
 
+#include <cstddef>
 #include <vector>
 
 #include "base/http/http_server.h"
@@ -8,7 +9,8 @@
 
 namespace baton {
 
-// /v1/completions, /v1/chat/completions and /v1/models. `dispatcher` must outlive their server.
-std::vector<HttpRoute> OpenAiRoutes(Dispatcher& dispatcher);
+// /v1/completions and /v1/chat/completions. A reply that is not streamed is given up once it has
+// more than `max_reply_bytes`. `dispatcher` must outlive their server.
+std::vector<HttpRoute> GenerateRoutes(Dispatcher& dispatcher, size_t max_reply_bytes);
 
 }  // namespace baton

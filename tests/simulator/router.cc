@@ -87,8 +87,10 @@ void Router::Do(const router_action::OpenWatch& open) {
 void Router::Do(const router_action::Tokenize& tokenize) {
   After(world().Delay(1ms), [this, tokenize] {
     PreparedRequest prepared = clients_[tokenize.id - 1]->request();
-    prepared.keys =
-        std::make_shared<PromptKeys>(HashPrompt(prepared.job.prompt(), tokenize.block_size));
+    const auto& tokens = prepared.job.prompt();
+    prepared.prompts.push_back({.tokens = {tokens.begin(), tokens.end()},
+                                .keys = std::make_shared<PromptKeys>(HashPrompt(
+                                    tokens, tokenize.block_size, prepared.job.cache_salt()))});
     Run(core_.OnPrepared(tokenize.id, std::move(prepared), Now()));
   });
 }

@@ -1,0 +1,104 @@
+#include "router/openai/json_text.h"
+
+#include <google/protobuf/message.h>
+
+#include <array>
+#include <charconv>
+#include <utility>
+
+#include "absl/log/log.h"
+#include "absl/strings/str_cat.h"
+#include "text/utf8.h"
+
+namespace baton {
+namespace {
+
+using google::protobuf::FieldDescriptor;
+
+void AppendEscaped(uint8_t byte, std::string& out) {
+  constexpr std::string_view kShort = "\"\\\b\f\n\r\t";
+  if (const size_t at = kShort.find(byte); at != std::string_view::npos) {
+    out += '\\';
+    out += "\"\\bfnrt"[at];
+  } else {
+    absl::StrAppend(&out, "\\u", absl::Hex(byte, absl::kZeroPad4));
+  }
+}
+
+void AppendField(const google::protobuf::Message& message, const FieldDescriptor* field,
+                 std::string& out) {
+  const google::protobuf::Reflection& reflection = *message.GetReflection();
+  switch (field->cpp_type()) {
+    case FieldDescriptor::CPPTYPE_MESSAGE:
+      return AppendJsonRecord(reflection.GetMessage(message, field), out);
+    case FieldDescriptor::CPPTYPE_BOOL:
+      return absl::StrAppend(&out, reflection.GetBool(message, field) ? "true" : "false");
+    case FieldDescriptor::CPPTYPE_DOUBLE:
+      return AppendJsonNumber(reflection.GetDouble(message, field), out);
+    case FieldDescriptor::CPPTYPE_INT32:
+      return absl::StrAppend(&out, reflection.GetInt32(message, field));
+    case FieldDescriptor::CPPTYPE_INT64:
+      return absl::StrAppend(&out, reflection.GetInt64(message, field));
+    case FieldDescriptor::CPPTYPE_STRING:
+      return AppendJsonString(reflection.GetString(message, field), out);
+    default:
+      LOG(FATAL) << "No JSON form for " << field->full_name();
+  }
+}
+
+}  // namespace
+
+void AppendJsonString(std::string_view text, std::string& out) {
+  out += '"';
+  while (!text.empty()) {
+    const uint8_t byte = text[0];
+    size_t size = 1;
+    if (byte >= 0x80) {
+      const Utf8Char next = FirstChar(text);
+      size = next.size;
+      out += next.valid ? text.substr(0, size) : "\uFFFD";
+    } else if (byte < 0x20 || byte == '"' || byte == '\\') {
+      AppendEscaped(byte, out);
+    } else {
+      out += text[0];
+    }
+    text.remove_prefix(size);
+  }
+  out += '"';
+}
+
+std::string JsonString(std::string_view text) {
+  std::string json;
+  AppendJsonString(text, json);
+  return json;
+}
+
+void AppendJsonNumber(double number, std::string& out) {
+  std::array<char, 32> buffer;
+  const std::string_view digits(buffer.data(),
+                                std::to_chars(buffer.begin(), buffer.end(), number).ptr);
+  out += digits;
+  // Typed clients read "-0" and "1" as integers.
+  if (digits.find_first_of(".e") == std::string_view::npos) out += ".0";
+}
+
+void AppendJsonList(std::span<const TokenId> ids, std::string& out) {
+  out += '[';
+  const char* separator = "";
+  for (const TokenId id : ids) absl::StrAppend(&out, std::exchange(separator, ","), id);
+  out += ']';
+}
+
+void AppendJsonRecord(const google::protobuf::Message& message, std::string& out) {
+  out += '{';
+  const char* separator = "";
+  for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
+    const FieldDescriptor* field = message.GetDescriptor()->field(i);
+    if (field->has_presence() && !message.GetReflection()->HasField(message, field)) continue;
+    absl::StrAppend(&out, std::exchange(separator, ","), "\"", field->name(), "\":");
+    AppendField(message, field, out);
+  }
+  out += '}';
+}
+
+}  // namespace baton

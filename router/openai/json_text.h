@@ -1,0 +1,30 @@
+// Appends JSON values to a string. Replies are written this way, and not through a tree, because
+// every token of every stream passes here on one thread.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/types.h"
+
+namespace google::protobuf {
+class Message;
+}
+
+namespace baton {
+
+// Bytes that form no character become U+FFFD.
+void AppendJsonString(std::string_view text, std::string& out);
+std::string JsonString(std::string_view text);
+
+// With the fewest digits that give the same double. `number` must be finite.
+void AppendJsonNumber(double number, std::string& out);
+
+void AppendJsonList(std::span<const TokenId> ids, std::string& out);
+
+// A message of numbers, strings and such messages, with its zeros. Protobuf's own JSON would quote
+// 64-bit integers.
+void AppendJsonRecord(const google::protobuf::Message& message, std::string& out);
+
+}  // namespace baton
