@@ -12,6 +12,7 @@
 #include <iostream>
 #include <iterator>
 #include <memory>
+#include <utility>
 
 #include "absl/log/log.h"
 #include "absl/strings/ascii.h"
@@ -96,8 +97,13 @@ class Conversation {
     });
     const auto stream = stub_->Generate(&context, request);
     std::string text;
+    bool thought = false;
     v1::GenerateResponse last;
     for (v1::GenerateResponse response; stream->Read(&response); last = response) {
+      // Thinking is shown, but kept from a program that reads the answer.
+      std::cerr << WithoutControls(response.reasoning());
+      thought |= !response.reasoning().empty();
+      if (!response.text().empty() && std::exchange(thought, false)) std::cerr << "\n\n";
       text += response.text();
       // A reader that has left, as `head` does, wants no more.
       if (!(std::cout << WithoutControls(response.text()) << std::flush)) context.TryCancel();
