@@ -1,8 +1,8 @@
 #include "backend/cpu/kernels.h"
 
-// Few targets keep the build short. AVX3_ZEN4 is Highway's name for AVX-512 with BF16.
+// Few targets keep the build short. AVX3 is Highway's name for AVX-512, and AVX3_ZEN4 has BF16.
 #define HWY_DISABLED_TARGETS \
-  (~(HWY_AVX3_ZEN4 | HWY_AVX2 | HWY_SSE2 | HWY_NEON_WITHOUT_AES | HWY_EMU128))
+  (~(HWY_AVX3_ZEN4 | HWY_AVX3 | HWY_AVX2 | HWY_SSE2 | HWY_NEON_WITHOUT_AES | HWY_EMU128))
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/kernels.cc"
 #include "hwy/foreach_target.h"
@@ -47,6 +47,9 @@ std::vector<const Kernels*> SupportedKernels() {
   if (hwy::SupportedTargets() & (HWY_AVX3_ZEN4 | HWY_AVX3_SPR)) {
     supported.push_back(&N_AVX3_ZEN4::kKernels);
   }
+#endif
+#if HWY_TARGETS & HWY_AVX3
+  if (hwy::SupportedTargets() & HWY_AVX3) supported.push_back(&N_AVX3::kKernels);
 #endif
 #if HWY_TARGETS & HWY_AVX2
   if (hwy::SupportedTargets() & HWY_AVX2) supported.push_back(&N_AVX2::kKernels);

@@ -1,5 +1,7 @@
 #include "backend/cpu/matmul.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstring>
 #include <type_traits>
@@ -13,7 +15,6 @@ namespace {
 
 // A task keeps a block of operand rows in the L2 cache while strips stream past it. Its row count
 // is a multiple of every target's tile height.
-constexpr int kBlockBytes = 192 << 10;
 constexpr int kBlockRowsStep = 24;
 constexpr int kMaxBlockRows = 96;
 // A long strip is taken in runs, so that the one in use and the one being fetched fit there too.
@@ -105,7 +106,8 @@ void Scale(const float* row_scales, int rows, const float* col_scales, float* __
 }
 
 int BlockRows(Tensor operand) {
-  const int fit = kBlockBytes / (operand.cols * static_cast<int>(SizeOf(operand.dtype)));
+  static const int block_bytes = std::max<int>(sysconf(_SC_LEVEL2_CACHE_SIZE), 512 << 10) / 8 * 3;
+  const int fit = block_bytes / (operand.cols * static_cast<int>(SizeOf(operand.dtype)));
   return std::clamp(fit / kBlockRowsStep * kBlockRowsStep, kBlockRowsStep, kMaxBlockRows);
 }
 

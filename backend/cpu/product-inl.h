@@ -17,8 +17,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace baton::cpu::HWY_NAMESPACE {
 
-// A tile's sums stay in registers: 12 of AVX2's 16, or 16 of AVX-512's 32.
-inline constexpr int kTileRows = kLanes == 16 ? 8 : 6;
+// A tile's sums stay in registers: 12 of AVX2's 16, or 16 of AVX-512's 32. Widening weights takes
+// turns from the multipliers, so AVX-512 without BF16 shares it among 24.
+inline constexpr int kTileRows = kLanes < 16 ? 6 : kBf16Operands ? 8 : 12;
 // One or two rows need more columns to hide the latency of each addition.
 inline constexpr int kFewRows = 2;
 inline constexpr int kFewRowsVectors = std::min(4, kStripCols / kLanes);
@@ -37,14 +38,14 @@ HWY_INLINE hn::Vec<decltype(kU32)> LoadPairs(const Pair* pairs) {
   return hn::Load(kU32, reinterpret_cast<const uint32_t*>(pairs));
 }
 
-// Adds the terms of one pair to a tile's sums.
+// Adds the terms of one pair to a tile's sums. That pair of the left rows is at `offset`.
 template <int kRows, int kVectors>
-HWY_INLINE void AddPair(const hwy::bfloat16_t* left, size_t stride, const Pair* right,
+HWY_INLINE void AddPair(const hwy::bfloat16_t* const (&left)[kRows], int offset, const Pair* right,
                         Floats (&sums)[kRows][kVectors]) {
 #pragma GCC unroll 8
   for (int row = 0; row < kRows; ++row) {
     uint32_t pair = 0;
-    std::memcpy(&pair, left + row * stride, sizeof(pair));
+    std::memcpy(&pair, left[row] + offset, sizeof(pair));
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) {
       sums[row][v] = DotPairs(hn::Set(kU32, pair), LoadPairs(right + v * kLanes), sums[row][v]);
@@ -52,27 +53,54 @@ HWY_INLINE void AddPair(const hwy::bfloat16_t* left, size_t stride, const Pair* 
   }
 }
 
-// The tile fills every register. The empty asm statements hold GCC to this order of work: left to
-// itself it keeps the pairs and interleaves the halves, and then spills sums.
+// The tile fills every register. The asm statements hold GCC to this order of work and to one
+// register a sum: left to itself it interleaves the halves, and then copies and spills sums.
 template <int kRows, int kVectors>
-HWY_INLINE void AddPair(const float* left, size_t stride, const Pair* right,
+HWY_INLINE void AddPair(const float* const (&left)[kRows], int offset, const Pair* right,
                         Floats (&sums)[kRows][kVectors]) {
+  hn::Vec<decltype(kU32)> pairs[kVectors];
 #pragma GCC unroll 2
   for (int odd = 0; odd < 2; ++odd) {
-    if constexpr (kRows > 1) asm volatile("" : "+r"(right));
-#pragma GCC unroll 8
+    // AVX2 has no registers to keep the pairs in, so it loads them again.
+    constexpr bool kReload = kLanes < 16 && kRows > 1;
+    if constexpr (kReload) asm volatile("" : "+r"(right));
+    hn::Vec<decltype(kU32)> wide[kVectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) {
+      if (!odd || kReload) pairs[v] = LoadPairs(right + v * kLanes);
+      if constexpr (!kReload) asm volatile("" : "+v"(pairs[v].raw));
+      wide[v] = odd ? hn::And(pairs[v], hn::Set(kU32, 0xffff0000)) : hn::ShiftLeft<16>(pairs[v]);
+    }
+#pragma GCC unroll 16
     for (int row = 0; row < kRows; ++row) {
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) {
-        const auto pairs = LoadPairs(right + v * kLanes);
-        const auto wide =
-            odd ? hn::And(pairs, hn::Set(kU32, 0xffff0000)) : hn::ShiftLeft<16>(pairs);
-        Floats sum =
-            hn::MulAdd(All(left[row * stride + odd]), hn::BitCast(kF32, wide), sums[row][v]);
-        asm volatile("" : "+x"(sum.raw));
-        sums[row][v] = sum;
+        asm volatile("vfmadd231ps %2, %1, %0"
+                     : "+v"(sums[row][v].raw)
+                     : "v"(All(left[row][offset + odd]).raw), "v"(wide[v].raw));
       }
     }
+  }
+}
+
+// Adds kPairs pairs, and moves the three pointers on.
+template <int kPairs, int kRows, int kVectors>
+HWY_INLINE void AddPairs(const Operand* (&left)[kRows], const Pair*& right, const char*& next,
+                         size_t step, Floats (&sums)[kRows][kVectors]) {
+#pragma GCC unroll 2
+  for (int pair = 0; pair < kPairs; ++pair, right += kStripCols, next += step) {
+    hwy::Prefetch(next);
+    // A tall tile is short of load slots, and is mostly one of several that share the fetching.
+    constexpr bool kTall = !kBf16Operands && kRows > 6;
+    if constexpr (kVectors * kLanes == kStripCols && !kTall) hwy::Prefetch(next + 64);
+    AddPair(left, 2 * pair, right, sums);
+  }
+#pragma GCC unroll 16
+  for (const Operand*& row : left) {
+    row += 2 * kPairs;
+    // Each row keeps a pointer of its own. A 512-bit broadcast from an indexed address, which GCC
+    // would use, costs Ice Lake a sixth of its speed.
+    if constexpr (kLanes == 16) asm("" : "+r"(row));
   }
 }
 
@@ -81,27 +109,34 @@ HWY_INLINE void AddPair(const float* left, size_t stride, const Pair* right,
 template <int kRows, int kVectors>
 void MultiplyTile(const Product& product, int first_row, int first_col, const char* next,
                   size_t step) {
-  const size_t left_stride = product.left_stride;
-  const size_t out_stride = product.sums_stride;
-  float* out = product.sums + first_row * out_stride + first_col;
+  float* const out =
+      product.sums + static_cast<size_t>(first_row) * product.sums_stride + first_col;
+  const Operand* left[kRows];
   Floats sums[kRows][kVectors];
+  const float* from = out;
 #pragma GCC unroll 16
-  for (int i = 0; i < kRows * kVectors; ++i) {
-    const float* from = out + i / kVectors * out_stride + i % kVectors * kLanes;
-    sums[i / kVectors][i % kVectors] = product.accumulate ? Get(from) : hn::Zero(kF32);
+  for (int row = 0; row < kRows; ++row, from += product.sums_stride) {
+    left[row] = static_cast<const Operand*>(product.left) +
+                static_cast<size_t>(first_row + row) * product.left_stride;
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) {
+      sums[row][v] = product.accumulate ? Get(from + v * kLanes) : hn::Zero(kF32);
+    }
   }
-  const Operand* left = static_cast<const Operand*>(product.left) + first_row * left_stride;
   const Pair* right = product.strip + first_col;
-  for (const Pair* end = right + product.pairs * kStripCols; right != end; right += kStripCols) {
-    hwy::Prefetch(next);
-    if constexpr (kVectors * kLanes == kStripCols) hwy::Prefetch(next + 64);
-    AddPair(left, left_stride, right, sums);
-    left += 2;
-    next += step;
+  // Two pairs a turn halve the cost of those pointers.
+  constexpr int kTurn = kLanes == 16 ? 2 : 1;
+  for (const Pair* end = right + product.pairs / kTurn * kTurn * kStripCols; right != end;) {
+    AddPairs<kTurn>(left, right, next, step, sums);
   }
+  if (product.pairs % kTurn != 0) AddPairs<1>(left, right, next, step, sums);
+  float* to = out;
+  asm volatile("" : "+r"(to));  // Or GCC keeps each row's address in a register until here.
+  const size_t stride = product.sums_stride;
 #pragma GCC unroll 16
-  for (int i = 0; i < kRows * kVectors; ++i) {
-    Put(sums[i / kVectors][i % kVectors], out + i / kVectors * out_stride + i % kVectors * kLanes);
+  for (int row = 0; row < kRows; ++row, to += stride) {
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) Put(sums[row][v], to + v * kLanes);
   }
 }
 
@@ -174,7 +209,7 @@ inline void Finish(Epilogue epilogue, const float* sums, Tensor out, int out_str
 }
 
 inline double Spin(int rounds) {
-  constexpr int kChains = kTileRows * 2;
+  constexpr int kChains = kLanes == 16 ? 16 : 12;
   Floats sums[kChains];
   // Values that the compiler cannot know, and that stay normal.
   const Floats factor = All(1.0F / rounds);

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "backend/cpu/vectors-inl.h"
 
@@ -60,44 +61,53 @@ inline void TransformHead(const void* operand, const HeadTransform& transform, T
   }
 }
 
-// Leaves the scaled scores in `scores`, and returns the largest of them and `max` in every lane.
-HWY_INLINE Floats ScaleAndMask(const float* from, int visible, Floats scale, Floats max,
-                               Floats (&scores)[kTileKeys / kLanes]) {
-#pragma GCC unroll 16
-  for (int v = 0; v < kTileKeys / kLanes; ++v) scores[v] = hn::Mul(Get(from + v * kLanes), scale);
-  if (visible < kTileKeys) {
-#pragma GCC unroll 16
-    for (int v = 0; v < kTileKeys / kLanes; ++v) {
-      const auto seen = hn::Lt(hn::Iota(kF32, 0), All(visible - v * kLanes));
-      scores[v] = hn::IfThenElse(seen, scores[v], All(-kInfinity));
-    }
-  }
-#pragma GCC unroll 16
-  for (const Floats& score : scores) max = hn::Max(max, score);
-  return hn::MaxOfLanes(kF32, max);
+// One vector of a query's scaled scores, with minus infinity for the keys that it does not see.
+HWY_INLINE Floats Scores(const SoftmaxTile& tile, int query, int key, Floats scale) {
+  const Floats scores = hn::Mul(Get(tile.scores + query * kTileKeys + key), scale);
+  if (HWY_LIKELY(tile.visible[query] == kTileKeys)) return scores;
+  const auto seen = hn::Lt(hn::Iota(kF32, 0), All(tile.visible[query] - key));
+  return hn::IfThenElse(seen, scores, All(-kInfinity));
 }
 
-inline void Softmax(const SoftmaxTile& tile) {
-  const int head_size = tile.head_size;
-  const Floats scale = All(tile.key_scale / std::sqrt(static_cast<float>(head_size)));
-  for (int query = 0; query < tile.queries; ++query) {
-    SoftmaxState& state = tile.states[query];
-    Floats scores[kTileKeys / kLanes];
-    const Floats max = ScaleAndMask(tile.scores + query * kTileKeys, tile.visible[query], scale,
-                                    All(state.max), scores);
-    const Floats decay = Exp(hn::Sub(All(state.max), max));
-    Operand* weights = static_cast<Operand*>(tile.weights) + query * kTileKeys;
+// For at most kLanes queries. Taking each stage for all of them keeps the chains of dependent
+// instructions short, and lets one exponential give every decay.
+HWY_INLINE void SoftmaxOfRun(const SoftmaxTile& tile, int first, int count, Floats scale) {
+  HWY_ALIGN float decays[kLanes] = {};
+  for (int i = 0; i < count; ++i) {
+    SoftmaxState& state = tile.states[first + i];
+    Floats max = All(state.max);
+#pragma GCC unroll 16
+    for (int key = 0; key < kTileKeys; key += kLanes) {
+      max = hn::Max(max, Scores(tile, first + i, key, scale));
+    }
+    const float old_max = std::exchange(state.max, hn::ReduceMax(kF32, max));
+    decays[i] = old_max - state.max;
+  }
+  Put(Exp(Get(decays)), decays);
+  for (int i = 0; i < count; ++i) {
+    SoftmaxState& state = tile.states[first + i];
+    Operand* weights = static_cast<Operand*>(tile.weights) + (first + i) * kTileKeys;
+    const Floats max = All(state.max);
     Floats sum = hn::Zero(kF32);
 #pragma GCC unroll 16
-    for (int v = 0; v < kTileKeys / kLanes; ++v) {
-      const Floats weight = Exp(hn::Sub(scores[v], max));
+    for (int key = 0; key < kTileKeys; key += kLanes) {
+      const Floats weight = Exp(hn::Sub(Scores(tile, first + i, key, scale), max));
       sum = hn::Add(sum, weight);
-      Put(weight, weights + v * kLanes);
+      Put(weight, weights + key);
     }
-    for (int i = 0; i < head_size; i += kLanes)
-      Put(hn::Mul(Get(state.out + i), decay), state.out + i);
-    state.max = hn::GetLane(max);
-    state.sum = state.sum * hn::GetLane(decay) + hn::ReduceSum(kF32, sum);
+    const Floats decay = All(decays[i]);
+    for (int col = 0; col < tile.head_size; col += kLanes) {
+      Put(hn::Mul(Get(state.out + col), decay), state.out + col);
+    }
+    state.sum = state.sum * decays[i] + hn::ReduceSum(kF32, sum);
+  }
+}
+
+inline void Softmax(const SoftmaxTile& given) {
+  const SoftmaxTile tile = given;  // A copy, which no store can be suspected of changing.
+  const Floats scale = All(tile.key_scale / std::sqrt(static_cast<float>(tile.head_size)));
+  for (int first = 0; first < tile.queries; first += kLanes) {
+    SoftmaxOfRun(tile, first, std::min(kLanes, tile.queries - first), scale);
   }
 }
 

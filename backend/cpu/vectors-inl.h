@@ -23,9 +23,9 @@ inline constexpr hn::Rebind<hwy::bfloat16_t, decltype(kF32)> kNarrow;
 inline constexpr hn::RebindToUnsigned<decltype(kF32)> kU32;
 inline constexpr int kLanes = hn::MaxLanes(kF32);
 
-// AVX2 has no BF16 arithmetic, and would pay for widening operands as well as weights. The portable
+// Without BF16 arithmetic, operands would have to be widened as well as weights. The portable
 // target lets Highway emulate the BF16 dot product, so that any processor can test that path.
-inline constexpr bool kBf16Operands = HWY_TARGET != HWY_AVX2;
+inline constexpr bool kBf16Operands = HWY_TARGET != HWY_AVX2 && HWY_TARGET != HWY_AVX3;
 using Operand = std::conditional_t<kBf16Operands, hwy::bfloat16_t, float>;
 
 HWY_INLINE Floats Get(const float* from) { return hn::LoadU(kF32, from); }
