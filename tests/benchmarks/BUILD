@@ -1,21 +1,34 @@
 load("//bazel:defs.bzl", "baton_library")
 
-cc_binary(
-    name = "model_benchmark",
-    srcs = ["model_benchmark.cc"],
-    visibility = ["//tools:__subpackages__"],
+baton_library(
+    name = "device_under_test",
     deps = [
+        "//backend",
         "//backend/cpu:ceilings",
         "//backend/cpu:cpu_backend",
         "//backend/cpu:resources",
         "//backend/cuda:cuda_backend",
+        "//base:status",
+        "@env//:benchmark",
+    ],
+)
+
+[cc_binary(
+    name = name,
+    srcs = [name + ".cc"],
+    visibility = ["//tools:__subpackages__"],
+    deps = [
+        ":device_under_test",
         "//base:status",
         "//checkpoint",
         "//engine:model_runner",
         "@env//:absl",
         "@env//:benchmark",
     ],
-)
+) for name in [
+    "model_benchmark",
+    "op_benchmark",
+]]
 
 cc_binary(
     name = "speculation_benchmark",

@@ -1,27 +1,22 @@
-// Tokens per second of whole steps, from Launch() to Wait(). On CPU each figure comes with its
-// share of a ceiling measured in the same run. docs/performance.md gives the method.
+// Tokens per second of whole steps, from Launch() to Wait(). Each figure comes with its share of a
+// ceiling. docs/performance.md gives the method.
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
-#include <chrono>
 #include <iostream>
 #include <memory>
 #include <numeric>
+#include <span>
 #include <string>
 
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
-#include "backend/cpu/ceilings.h"
-#include "backend/cpu/cpu_backend.h"
-#include "backend/cpu/resources.h"
-#include "backend/cuda/cuda_backend.h"
 #include "base/status.h"
 #include "checkpoint/checkpoint.h"
 #include "engine/model_runner.h"
+#include "tests/benchmarks/device_under_test.h"
 
 ABSL_FLAG(std::string, model, "HuggingFaceTB/SmolLM2-135M-Instruct", "A folder or a hub name");
-ABSL_FLAG(std::string, device, "cpu", "cpu or cuda");
-ABSL_FLAG(int, threads, 0, "CPU threads, or 0 for one on each core");
 ABSL_FLAG(bool, dummy_weights, false, "Random weights, from the model's config alone");
 ABSL_FLAG(bool, fp8_weights, false, "As baton's --quantization fp8");
 ABSL_FLAG(bool, fp8_kv_cache, false, "As baton's --kv-cache-dtype fp8");
@@ -40,43 +35,30 @@ static_assert(kPoolTokens > kMaxPrompt);
 
 // The least that some steps must do: read each weight and each visible key and value once a step,
 // and do the products of the layers, of causal attention and of the sampled rows' logits.
-struct Work {
-  double tokens = 0;
-  double bytes = 0;
-  double flops = 0;
-
-  void Add(const ModelConfig& config, const EngineOptions& options, const Batch& batch) {
-    const double hidden = config.hidden_size;
-    const double queries = config.num_heads * config.head_size;
-    const double kv =
-        2.0 * config.head_size * std::reduce(config.kv_heads.begin(), config.kv_heads.end());
-    const double layers = config.LayerMatrixCount();
-    const double head = hidden * config.vocab_size;
-    tokens += batch.tokens.size();
-    bytes += (options.fp8_weights ? 1 : 2) * layers + (batch.samples.empty() ? 0 : 2 * head);
-    flops += 2 * (layers * batch.tokens.size() + head * batch.samples.size());
-    for (const Chunk& chunk : batch.chunks) {
-      const double mean_keys = chunk.first_position + (chunk.num_rows + 1) / 2.0;
-      bytes += (options.fp8_kv_cache ? 1 : 2) * kv * (chunk.first_position + chunk.num_rows);
-      flops += 4 * queries * config.num_layers * mean_keys * chunk.num_rows;
-    }
+void AddWork(const ModelConfig& config, const EngineOptions& options, const Batch& batch,
+             Work& work) {
+  const double hidden = config.hidden_size;
+  const double queries = config.num_heads * config.head_size;
+  const double kv =
+      2.0 * config.head_size * std::reduce(config.kv_heads.begin(), config.kv_heads.end());
+  const double layers = config.LayerMatrixCount();
+  const double head = hidden * config.vocab_size;
+  work.tokens += batch.tokens.size();
+  work.bytes += (options.fp8_weights ? 1 : 2) * layers + (batch.samples.empty() ? 0 : 2 * head);
+  work.flops += 2 * (layers * batch.tokens.size() + head * batch.samples.size());
+  for (const Chunk& chunk : batch.chunks) {
+    const double mean_keys = chunk.first_position + (chunk.num_rows + 1) / 2.0;
+    work.bytes += (options.fp8_kv_cache ? 1 : 2) * kv * (chunk.first_position + chunk.num_rows);
+    work.flops += 4 * queries * config.num_layers * mean_keys * chunk.num_rows;
   }
-};
+}
 
 class ModelBenchmark {
  public:
   static absl::StatusOr<ModelBenchmark> Load() {
-    const std::string device = absl::GetFlag(FLAGS_device);
-    if (device != "cpu" && device != "cuda") {
-      return absl::InvalidArgumentError("--device must be cpu or cuda");
-    }
     ModelBenchmark self;
-    self.on_gpu_ = device == "cuda";
-    const int threads =
-        absl::GetFlag(FLAGS_threads) > 0 ? absl::GetFlag(FLAGS_threads) : cpu::UsableCores();
-    ASSIGN_OR_RETURN(std::unique_ptr<Backend> backend,
-                     self.on_gpu_ ? NewCudaBackend() : NewCpuBackend(threads));
-    benchmark::AddCustomContext("numerics", backend->numerics());
+    ASSIGN_OR_RETURN(self.device_, DeviceUnderTest::FromFlags());
+    ASSIGN_OR_RETURN(std::unique_ptr<Backend> backend, self.device_.NewBackend());
     ASSIGN_OR_RETURN(const Checkpoint checkpoint,
                      Checkpoint::Open({.model = absl::GetFlag(FLAGS_model),
                                        .dummy_weights = absl::GetFlag(FLAGS_dummy_weights)}));
@@ -88,7 +70,8 @@ class ModelBenchmark {
                           .fp8_kv_cache = absl::GetFlag(FLAGS_fp8_kv_cache)};
     options.num_kv_blocks = std::max(kPoolTokens, length) / options.block_size;
     ASSIGN_OR_RETURN(self.runner_, ModelRunner::Load(checkpoint, options,
-                                                     {std::move(backend), self.on_gpu_, threads}));
+                                                     {std::move(backend), self.device_.is_gpu(),
+                                                      self.device_.threads()}));
     return self;
   }
 
@@ -157,40 +140,28 @@ class ModelBenchmark {
     batch.chunks.push_back(std::move(chunk));
   }
 
+  absl::Status Run(std::span<const Batch> steps) {
+    for (const Batch& batch : steps) {
+      runner_->Launch(batch);
+      RETURN_IF_ERROR(runner_->Wait().status());
+    }
+    return absl::OkStatus();
+  }
+
   bool Step(const Batch& batch, benchmark::State& state) {
-    runner_->Launch(batch);
-    const absl::Status status = runner_->Wait().status();
+    const absl::Status status = Run({&batch, 1});
     if (!status.ok()) state.SkipWithError(status.ToString());
     return status.ok();
   }
 
   void Measure(const std::vector<Batch>& steps, benchmark::State& state) {
     Work work;
-    for (const Batch& batch : steps) work.Add(config_, runner_->options(), batch);
-    if (!on_gpu_) {
-      const absl::StatusOr<CpuCeilings> now = MeasureCpuCeilings(absl::GetFlag(FLAGS_threads));
-      if (!now.ok()) return state.SkipWithError(now.status().ToString());
-      ceilings_.bytes_per_second = std::max(ceilings_.bytes_per_second, now->bytes_per_second);
-      ceilings_.flops_per_second = std::max(ceilings_.flops_per_second, now->flops_per_second);
-    }
-    const auto start = std::chrono::steady_clock::now();
-    while (state.KeepRunning()) {
-      for (const Batch& batch : steps) Step(batch, state);
-    }
-    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    const double seconds = elapsed.count() / state.iterations();
-    state.counters["tokens/s"] = work.tokens / seconds;
-    if (on_gpu_) return;
-    const double memory_seconds = work.bytes / ceilings_.bytes_per_second;
-    const double arithmetic_seconds = work.flops / ceilings_.flops_per_second;
-    state.counters["%ceiling"] = 100 * std::max(memory_seconds, arithmetic_seconds) / seconds;
-    state.counters["peak GB/s"] = ceilings_.bytes_per_second / 1e9;
-    state.counters["peak GFLOP/s"] = ceilings_.flops_per_second / 1e9;
-    state.SetLabel(memory_seconds > arithmetic_seconds ? "memory" : "arithmetic");
+    for (const Batch& batch : steps) AddWork(config_, runner_->options(), batch, work);
+    const absl::Status status = device_.Time(work, [&] { return Run(steps); }, state);
+    if (!status.ok()) state.SkipWithError(status.ToString());
   }
 
-  bool on_gpu_ = false;
-  CpuCeilings ceilings_;  // The highest so far: a disturbed measurement would flatter the shares.
+  DeviceUnderTest device_;
   ModelConfig config_;
   std::unique_ptr<ModelRunner> runner_;
 };

@@ -16,6 +16,7 @@ readonly programs=(
   tests:fp8_test
   tests:large_shape_test
   tests/benchmarks:model_benchmark
+  tests/benchmarks:op_benchmark
 )
 
 ./dev bazel build --config=cuda --show_result=0 "${programs[@]/#///}"
