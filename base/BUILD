@@ -28,6 +28,8 @@ baton_library(name = "host_device")
 
 baton_library(name = "overloaded")
 
+baton_library(name = "percent")
+
 baton_library(name = "status")
 
 baton_library(name = "stream_id")

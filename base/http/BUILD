@@ -23,6 +23,7 @@ baton_library(
     local_defines = ["BOOST_ASIO_NO_DEPRECATED"],
     deps = [
         "//base:clock",
+        "//base:percent",
         "//base:status",
     ],
 )

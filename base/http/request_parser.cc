@@ -5,28 +5,13 @@
 #include <string_view>
 #include <utility>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/percent.h"
 
 namespace baton {
-namespace {
 
 namespace http = boost::beast::http;
-
-std::string PercentDecoded(std::string_view text) {
-  std::string decoded;
-  while (!text.empty()) {
-    std::string byte;
-    const bool escape =
-        text[0] == '%' && text.size() >= 3 && absl::HexStringToBytes(text.substr(1, 2), &byte);
-    decoded += escape ? byte[0] : text[0];
-    text.remove_prefix(escape ? 3 : 1);
-  }
-  return decoded;
-}
-
-}  // namespace
 
 struct RequestParser::Beast : http::request_parser<http::string_body> {};
 

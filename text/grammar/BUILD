@@ -67,6 +67,7 @@ baton_library(
         ":budget",
         ":formats",
         ":value_types",
+        "//base:percent",
         "//text:utf8",
     ],
 )

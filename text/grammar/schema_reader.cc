@@ -6,11 +6,11 @@
 #include <ranges>
 
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "base/percent.h"
 #include "text/grammar/formats.h"
 #include "text/grammar/value_types.h"
 #include "text/utf8.h"
@@ -98,18 +98,6 @@ std::optional<std::string> PlaceOf(const Json& member, const Json& value) {
 
 std::string Brief(std::string_view text) {
   return EscapeJson(ToValidUtf8(text.substr(0, kMaxQuotedBytes)));
-}
-
-std::string PercentDecoded(std::string_view text) {
-  std::string decoded;
-  while (!text.empty()) {
-    std::string byte;
-    const bool escaped =
-        text.size() > 2 && text.front() == '%' && absl::HexStringToBytes(text.substr(1, 2), &byte);
-    decoded += escaped ? byte.front() : text.front();
-    text.remove_prefix(escaped ? 3 : 1);
-  }
-  return decoded;
 }
 
 void AddOnce(const Json* value, std::vector<const Json*>& values) {
