@@ -1,8 +1,11 @@
 #include "text/chat_template.h"
 
+#include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "absl/log/check.h"
+#include "absl/strings/match.h"
 #include "base/status.h"
 #include "text/jinja/budget.h"
 #include "text/jinja/evaluator.h"
@@ -36,6 +39,25 @@ absl::StatusOr<jinja::Text> CutAtEndOfMessage(const jinja::Text& text) {
   const std::string_view kept = text.view().substr(0, end);
   const bool trims = !text.view().substr(end).starts_with(kEndOfMessage);
   return text.Slice(trims ? StripBack(kept, jinja::IsSpace) : kept);
+}
+
+bool KnowsDevelopers(std::string_view source) {
+  return absl::StrContains(source, "'developer'") || absl::StrContains(source, "\"developer\"");
+}
+
+// Many templates take only one system message, and only as the first.
+Conversation WithDevelopersAsSystem(Conversation conversation) {
+  std::vector<ChatMessage> messages = {{.role = "system"}};
+  for (ChatMessage& message : conversation.messages) {
+    if (message.role != "system" && message.role != "developer") {
+      messages.push_back(std::move(message));
+    } else if (!message.content.empty()) {
+      std::string& system = messages[0].content;
+      absl::StrAppend(&system, system.empty() ? "" : "\n\n", message.content);
+    }
+  }
+  conversation.messages = std::move(messages);
+  return conversation;
 }
 
 }  // namespace
@@ -88,10 +110,14 @@ absl::StatusOr<ChatPrompt> ChatTemplate::Render(const Conversation& conversation
   if (continues && conversation.add_generation_prompt) {
     return jinja::Error("continue_final_message: excludes add_generation_prompt");
   }
+  const Parsed& parsed = conversation.tools.empty() ? *plain_ : *with_tools_;
+  if (std::ranges::count(conversation.messages, "developer", &ChatMessage::role) > 0 &&
+      !KnowsDevelopers(parsed.source)) {
+    return Render(WithDevelopersAsSystem(conversation), now);
+  }
   jinja::Dict variables;
   for (const auto& [name, token] : special_tokens_) variables.Set(name, jinja::TemplateText(token));
   RETURN_IF_ERROR(SetTemplateVariables(conversation, continues ? kEndOfMessage : "", variables));
-  const Parsed& parsed = conversation.tools.empty() ? *plain_ : *with_tools_;
   absl::StatusOr<jinja::Text> text = jinja::Render(parsed.program, variables, absl::ToTimeT(now));
   RETURN_IF_ERROR(Annotate(text.status(), "messages: chat template"));
   if (continues) {

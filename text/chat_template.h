@@ -33,7 +33,8 @@ class ChatTemplate {
   static ChatTemplate ChatMl();
 
   // Uses the template named "tool_use" if there is one and the conversation has tools. Every call
-  // of strftime_now() sees `now`, in local time.
+  // of strftime_now() sees `now`, in local time. A template that does not name the role "developer"
+  // might drop such a message, so it gets them and the system's as one system message, as in vLLM.
   //
   // Every failure is INVALID_ARGUMENT, and its message begins with a field of OpenAI's request and
   // a colon, as in "tools[0].function.parameters: ...". The template's own raise_exception(), a

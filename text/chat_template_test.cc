@@ -49,6 +49,14 @@ TEST(ChatTemplateTest, AMessageHasOnlyTheFieldsThatWereGiven) {
       R"({"role": "tool", "content": "3", "tool_call_id": "1", "name": "f"}] None)");
 }
 
+TEST(ChatTemplateTest, ADevelopersMessageIsTheSystemsUnlessTheTemplateKnowsThatRole) {
+  const std::string source = "{% for m in messages %}{{ m.role }}:{{ m.content }};{% endfor %}";
+  const Conversation chat = {.messages = {{"system", "a"}, {"user", "b"}, {"developer", "c"}}};
+  EXPECT_EQ(RenderChat(source, chat).value(), "system:a\n\nc;user:b;");
+  EXPECT_EQ(RenderChat(source + "{{ 'developer' if false }}", chat).value(),
+            "system:a;user:b;developer:c;");
+}
+
 TEST(ChatTemplateTest, JsonReadsAsInPython) {
   EXPECT_EQ(RenderKwargs("{{ v | tojson }}",
                          R"({"v": {"b": 1, "a": [1.0, 1e2, "\u00e9", 18446744073709551615,

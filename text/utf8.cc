@@ -66,8 +66,11 @@ Utf8Char LastChar(std::string_view text) {
 }
 
 bool IsValidUtf8(std::string_view bytes) {
-  for (const Utf8Char next : Utf8Chars(bytes)) {
+  while (!bytes.empty()) {
+    // ASCII, which most of any text is, needs no decoding.
+    const Utf8Char next = SizeByLead(bytes[0]) == 1 ? Utf8Char{0, 1, true} : FirstChar(bytes);
     if (!next.valid) return false;
+    bytes.remove_prefix(next.size);
   }
   return true;
 }

@@ -33,7 +33,7 @@ Conversation AgentSession(int scale) {
   const ChatToolCall call = {"call00001", "tool", absl::StrCat(R"({"field0": ")", text, "\"}")};
   for (int i = 0; i < 25 * scale; ++i) {
     chat.messages.insert(chat.messages.end(),
-                         {{"user", text},
+                         {{"user", absl::StrCat(text, i)},
                           {.role = "assistant", .tool_calls = {call}},
                           {.role = "tool", .content = text, .tool_call_id = call.id},
                           {"assistant", "<think>\nSo.\n</think>\n\n" + text}});

@@ -71,12 +71,16 @@ baton_test(
     srcs = [
         "reply_format_test.cc",
         "reply_parser_test.cc",
+        "reply_plan_test.cc",
     ],
     data = ["//text:testdata"],
     deps = [
         ":parser_testing",
         ":reply_format",
+        ":reply_plan",
         "//base/files:file",
+        "//text/grammar:compiler",
+        "//text/grammar:match",
     ],
 )
 

@@ -122,6 +122,7 @@ baton_library(
 
 baton_library(
     name = "match",
+    visibility = ["//text/chat:__pkg__"],
     deps = [":grammar"],
 )
 

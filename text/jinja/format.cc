@@ -33,6 +33,10 @@ bool IsPrintable(char32_t code) {
   return code == ' ' || (group != 'C' && group != 'Z');
 }
 
+bool NeverEscaped(char byte) {
+  return byte >= ' ' && byte <= '~' && byte != '\\' && byte != '"' && byte != '\'';
+}
+
 void AppendPythonChar(char32_t code, std::string& out) {
   if (IsPrintable(code)) return AppendUtf8(code, out);
   const uint32_t number = code;
@@ -83,9 +87,15 @@ class Writer {
     RETURN_IF_ERROR(Put({&quote, 1}));
     text.ForEachRun([&](std::string_view run, Author author) {
       std::string escaped;
-      for (const Utf8Char next : Utf8Chars(run)) {
-        if (out_.size() + escaped.size() > kMaxValueBytes) break;  // The next Put() fails.
+      // Past the limit, the next Put() fails.
+      while (!run.empty() && out_.size() + escaped.size() <= kMaxValueBytes) {
+        const size_t plain = std::ranges::find_if_not(run, NeverEscaped) - run.begin();
+        escaped += run.substr(0, plain);
+        run.remove_prefix(plain);
+        if (run.empty()) break;
+        const Utf8Char next = FirstChar(run);
         Escape(next.code, quote, escaped);
+        run.remove_prefix(next.size);
       }
       out_.Append(escaped, author);
     });
