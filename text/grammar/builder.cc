@@ -55,9 +55,9 @@ void Builder::AddText(NodeId from, std::string_view bytes, NodeId to) {
 }
 
 void Builder::AddMarker(NodeId from, const std::string& marker, NodeId to) {
+  if (!budget_.Spend(kEdgeUnits + std::ssize(marker))) return;
   const size_t index = std::ranges::find(markers_, marker) - markers_.begin();
   if (index == kMaxMarkers) budget_.Fail(absl::StrCat("more than ", kMaxMarkers, " markers"));
-  if (!budget_.Spend(kEdgeUnits + std::ssize(marker))) return;
   if (index == markers_.size()) markers_.push_back(marker);
   const auto symbol = static_cast<Symbol>(kFirstMarker + index);
   nodes_[from].edges.push_back({symbol, symbol, to});

@@ -42,6 +42,8 @@ NodeId JsonRules::Number(const NumberRules& rules) {
 }
 
 NodeId JsonRules::String(const StringRules& rules) {
+  for (const std::string_view pattern : rules.patterns)
+    builder_.budget().Spend(std::ssize(pattern));
   const auto [it, is_new] = strings_.try_emplace(rules);
   if (!is_new) return it->second;
   if (!rules.patterns.empty() || !rules.formats.empty()) {

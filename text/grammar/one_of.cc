@@ -26,7 +26,8 @@ const Json* FindTag(const std::vector<const Conjunction*>& objects, SchemaReader
     for (const Json& property : properties->items) {
       absl::flat_hash_set<std::string> seen;
       const auto stands_apart = [&](const Conjunction* object) {
-        if (object->Has("patternProperties")) return false;
+        if (object->Has("patternProperties") || !reader.budget().Spend(std::ssize(property.key)))
+          return false;
         const Conjunction tag = reader.Read(SchemasOfProperty(*object, property.key));
         return AddNewValues(tag, kAllTypes, reader.budget(), seen);
       };

@@ -41,7 +41,9 @@ bool IsCount(const Json& value) {
 }
 bool IsTypeName(const Json& value) { return Is<Kind::kString>(value) && TypesNamed(value.text); }
 bool IsType(const Json& value) {
-  return IsTypeName(value) || IsAll<Kind::kArray, IsTypeName>(value);
+  constexpr size_t kNumTypes = 7;
+  return IsTypeName(value) ||
+         (value.items.size() <= kNumTypes && IsAll<Kind::kArray, IsTypeName>(value));
 }
 bool IsFormat(const Json& value) { return Is<Kind::kString>(value) && FindFormat(value.text); }
 
