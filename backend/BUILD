@@ -44,7 +44,10 @@ baton_library(
 
 baton_library(
     name = "batch",
-    deps = [":sampling"],
+    deps = [
+        ":sampling",
+        "//base:token_mask",
+    ],
 )
 
 baton_library(

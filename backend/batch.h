@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
 #include "backend/sampling.h"
+#include "base/token_mask.h"
 #include "base/types.h"
 
 namespace baton {
@@ -27,6 +29,9 @@ struct SampleRow {
   std::vector<SeenToken> seen;  // Each once, in any order. Without penalties, only the biased.
   // Scores this token in place of choosing one.
   std::optional<TokenId> given_token;
+  // If set, it adds to an empty mask the tokens that may be chosen: at least one. That can take
+  // milliseconds, so the back end calls it, on any of its threads.
+  std::function<void(TokenMask)> write_mask;
 };
 
 inline bool HasPenalty(const SamplingParams& params) {

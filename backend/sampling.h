@@ -4,13 +4,14 @@
 //   1. Logprobs, if asked for, are the log-softmax of the logits as they came.
 //   2. Each seen token's logit gains its bias, and is divided by `repetition_penalty` (multiplied,
 //      if negative). Then frequency_penalty * count, and presence_penalty if count > 0, are
-//      subtracted.
+//      subtracted. If the row has a mask, the other tokens drop out.
 //   3. At temperature 0 the largest logit wins. Otherwise logits are divided by the temperature.
 //   4. min-p, then top-k, then top-p over what is left, each keep the tokens at or above some
 //      threshold. Equal logits stay or go together, and the largest always stays.
 //   5. The largest logit + Gumbel noise wins. The noise is a pure function of (seed, choice,
 //      position, token id).
-// Ties go to the lower id. Whatever the logits hold, NaN included, the token is in the vocabulary.
+// Ties go to the lower id. Whatever the logits hold, NaN included, the token is in the vocabulary
+// and in the mask.
 #pragma once
 
 #include <cstdint>

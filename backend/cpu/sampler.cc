@@ -38,7 +38,8 @@ Sampler::Sampler(const Kernels& kernels, int vocab_size)
       vocab_size_(vocab_size),
       scores_(vocab_size),
       weights_(vocab_size),
-      selected_(vocab_size + kSelectPadding) {}
+      selected_(vocab_size + kSelectPadding),
+      mask_(TokenMask::WordsFor(vocab_size)) {}
 
 Sample Sampler::Run(const SampleRow& row, float* logits) {
   const float max = kernels_.make_finite(logits, vocab_size_);
@@ -61,13 +62,14 @@ Sample Sampler::Run(const SampleRow& row, float* logits) {
 
 TokenId Sampler::Choose(const SampleRow& row, const float* logits, float max) {
   const SamplingParams& params = row.params;
-  if (!row.seen.empty()) {
+  if (!row.seen.empty() || row.write_mask) {
     std::copy_n(logits, vocab_size_, scores_.begin());
     for (const SeenToken& seen : row.seen) {
       CHECK(seen.token >= 0 && seen.token < vocab_size_);
       scores_[seen.token] = Penalize(scores_[seen.token], seen, params);
     }
     max = kernels_.make_finite(scores_.data(), vocab_size_);
+    if (row.write_mask) max = ApplyMask(row);
     logits = scores_.data();
   }
   if (params.temperature == 0) {
@@ -75,6 +77,22 @@ TokenId Sampler::Choose(const SampleRow& row, const float* logits, float max) {
   }
   kernels_.temper(logits, vocab_size_, max, params.temperature, scores_.data());
   return GumbelMax(LowestKept(params), NoiseKey(params.seed, params.choice, row.position));
+}
+
+float Sampler::ApplyMask(const SampleRow& row) {
+  constexpr float kBarred = -std::numeric_limits<float>::infinity();
+  const TokenMask mask(mask_.data(), vocab_size_);
+  row.write_mask(mask);
+  float max = kBarred;
+  for (TokenId token = 0; token < vocab_size_; ++token) {
+    if (!mask.Allows(token)) {
+      scores_[token] = kBarred;
+    } else if (scores_[token] > max) {
+      max = scores_[token];
+    }
+  }
+  CHECK_GT(max, kBarred);
+  return max;
 }
 
 std::span<const TokenId> Sampler::Select(float low, float high) {

@@ -20,6 +20,9 @@ class Sampler {
 
  private:
   TokenId Choose(const SampleRow& row, const float* logits, float max);
+  // Sets the scores of the tokens that the row bars to minus infinity, and returns the largest
+  // left.
+  float ApplyMask(const SampleRow& row);
   // The lowest of `scores_` that min-p, top-k and top-p keep.
   float LowestKept(const SamplingParams& params);
   // Among the scores down to `floor`, the highest such that it and those above it weigh
@@ -35,6 +38,7 @@ class Sampler {
   std::vector<float> scores_;   // [vocab_size]: after the temperature, the largest is 0.
   std::vector<float> weights_;  // [vocab_size]: exponentials.
   std::vector<TokenId> selected_;
+  std::vector<uint32_t> mask_;
 };
 
 }  // namespace baton::cpu

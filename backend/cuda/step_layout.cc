@@ -83,8 +83,10 @@ StepLayout::StepLayout(const StepLimits& limits, StepShape shape) {
 
 size_t MaxStepBytes(const StepLimits& limits) {
   const size_t blocks = limits.kv.BlocksFor(limits.max_positions);
+  const size_t mask_words = TokenMask::WordsFor(limits.vocab_size);
   return StepLayout(limits, {limits.max_rows, limits.max_samples}).lists +
-         sizeof(int32_t) * blocks * limits.max_chunks + sizeof(SeenToken) * MaxSeenTokens(limits);
+         sizeof(int32_t) * blocks * limits.max_chunks + sizeof(SeenToken) * MaxSeenTokens(limits) +
+         sizeof(uint32_t) * mask_words * limits.max_samples;
 }
 
 absl::Status CheckBatch(const Batch& batch, const StepLimits& limits, int num_blocks,
@@ -131,6 +133,7 @@ PackedStep PackStep(const Batch& batch, const StepLimits& limits, const StepLayo
   auto* info = reinterpret_cast<SampleInfo*>(out + layout.samples);
   for (const SampleRow& sample : batch.samples) {
     *info++ = {.wanted = true,
+               .has_mask = sample.write_mask != nullptr,
                .row = sample.row,
                .position = sample.position,
                .given_token = sample.given_token.value_or(kNoToken),
@@ -139,6 +142,11 @@ PackedStep PackStep(const Batch& batch, const StepLimits& limits, const StepLayo
                .params = sample.params};
     next = reinterpret_cast<int32_t*>(
         std::ranges::copy(sample.seen, reinterpret_cast<SeenToken*>(next)).out);
+    if (!sample.write_mask) continue;
+    const TokenMask mask(reinterpret_cast<uint32_t*>(next), limits.vocab_size);
+    sample.write_mask(mask);
+    CHECK(!mask.empty());
+    next += mask.words().size();
   }
   packed.bytes = layout.lists + sizeof(int32_t) * (next - lists);
   return packed;

@@ -23,7 +23,7 @@ struct StepLayout {
   size_t rows = 0;
   size_t samples = 0;
   std::map<int, Tiles> tiles;  // For each number of KV heads that a layer has.
-  size_t lists = 0;            // Block tables and seen tokens: last, because their length varies.
+  size_t lists = 0;  // Block tables, seen tokens and masks: last, because their length varies.
 };
 
 // The bytes that any step within `limits` fits in.

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <set>
 
@@ -287,6 +288,54 @@ TEST_P(BackendTest, LogprobsAreTakenBeforePenaltiesFiltersAndTemperature) {
   const Sample plain = rig.DrawOne({});
   EXPECT_EQ(plain.logprob, 0);
   EXPECT_EQ(plain.num_top, 0);
+}
+
+SampleRow Masked(SampleRow row, std::function<bool(TokenId)> allows) {
+  row.write_mask = [allows = std::move(allows)](TokenMask mask) {
+    for (TokenId token = 0; token < mask.vocab_size(); ++token) {
+      if (allows(token)) mask.Allow(token);
+    }
+  };
+  return row;
+}
+
+TEST_P(BackendTest, AMaskComesBeforeFiltersAndLeavesLogprobsAlone) {
+  SamplerRig rig(GetParam(), NormalLogits(5003, 3));
+  const Row logprobs = reference::LogSoftmax(rig.logits);
+  std::vector<SampleRow> rows;
+  std::vector<TokenId> expected;
+  for (SampleRow row : MixedRows(rig.logits)) {
+    row.params.top_logprobs = 1;
+    // Rows with and without masks share the step. The last mask has only the last token.
+    for (const int period : {2, 1, 37, 5003}) {
+      const auto allows = [period](TokenId token) { return (token + 1) % period == 0; };
+      Row left = rig.logits;
+      for (TokenId token = 0; token < std::ssize(left); ++token) {
+        if (!allows(token)) left[token] = -kInfinity;
+      }
+      expected.push_back(reference::Choose(reference::Scores(left, row), row));
+      rows.push_back(period == 1 ? row : Masked(row, allows));
+    }
+  }
+  const std::vector<Sample> samples = rig.Draw(rows);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    EXPECT_EQ(samples.at(i).token, expected[i]) << "row " << i;
+    EXPECT_NEAR(samples[i].logprob, logprobs[expected[i]], 2e-5);
+    EXPECT_EQ(samples[i].top[0].token, reference::Ranking(rig.logits).front());
+  }
+}
+
+TEST_P(BackendTest, TokensAreInTheMaskWhateverTheLogitsAndBiasesHold) {
+  for (const Row& logits : {Row(5, kNan), Row(5, -kInfinity), Row{9, 1, kNan, -kInfinity, 0},
+                            Row{kInfinity, kInfinity, -1e30, -1e30, kNan}}) {
+    SamplerRig rig(GetParam(), logits);
+    std::vector<SampleRow> rows = MixedRows({4, 3, 2, 1, 0});
+    for (SampleRow& row : rows) {
+      row.seen.front().bias = 100;
+      row = Masked(row, [](TokenId token) { return token == 2 || token == 3; });
+    }
+    for (const Sample& sample : rig.Draw(rows)) EXPECT_THAT(sample.token, testing::AnyOf(2, 3));
+  }
 }
 
 TEST_P(BackendTest, AGivenTokenIsScoredEvenIfFiltersWouldDropIt) {

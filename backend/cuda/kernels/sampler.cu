@@ -44,7 +44,11 @@ BATON_DEVICE float Below(float value, float max) { return value == max ? 0 : val
 struct Row {
   const float* logits;
   int size;
+  const uint32_t* mask = nullptr;  // If set, ForEach() leaves out the tokens whose bit is 0.
 
+  BATON_DEVICE bool Has(TokenId token) const {
+    return token < size && (mask == nullptr || (mask[token / 32] >> (token % 32) & 1) != 0);
+  }
   BATON_DEVICE float At(TokenId token) const { return fmaxf(logits[token], kMinusInfinity); }
 
   // Calls visit(value, token) for this thread's share of the row.
@@ -59,7 +63,7 @@ struct Row {
       }
       BATON_UNROLL
       for (int i = 0; i < kAhead; ++i) {
-        if (first + i * kThreads < size) visit(loaded[i], first + i * kThreads);
+        if (Has(first + i * kThreads)) visit(loaded[i], first + i * kThreads);
       }
     }
   }
@@ -188,7 +192,9 @@ BATON_DEVICE TokenId Choose(float* logits, int size, const SampleInfo& sample, S
     seen[i].bias = logit;
   }
   SyncThreads();
-  const TokenId token = Draw({logits, size}, sample.params, sample.position);
+  const auto* mask = reinterpret_cast<const uint32_t*>(seen + sample.num_seen);
+  const TokenId token =
+      Draw({logits, size, sample.has_mask ? mask : nullptr}, sample.params, sample.position);
   for (int i = threadIdx.x; i < sample.num_seen; i += kThreads)
     logits[seen[i].token] = seen[i].bias;
   SyncThreads();

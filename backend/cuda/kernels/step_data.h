@@ -44,6 +44,7 @@ inline constexpr TokenId kNoToken = -1;
 
 struct SampleInfo {
   bool wanted;
+  bool has_mask;  // The words of a TokenMask follow its SeenTokens.
   int row;
   int position;
   TokenId given_token;  // Or kNoToken.
