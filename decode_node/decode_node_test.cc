@@ -54,6 +54,29 @@ class DecodeNodeTest : public testing::Test, public NodeBench<DecodeRole> {
   }
 };
 
+TEST_F(DecodeNodeTest, JobsWaitForTheirGuidesInTheQueueAndOneOrderIsOutAtATime) {
+  wire::Job job = CountingJob(3, 2);
+  job.set_grammar("unread here");
+  job.add_output(7);
+  for (const StreamId id : {1, 2, 3}) Start(id, job);
+  EXPECT_THAT(ends.at(3), IsError(StatusCode::kResourceExhausted, "queue"));
+  EXPECT_EQ(Status().load().waiting(), 2);
+  ASSERT_EQ(guide_orders.size(), 1);
+  EXPECT_THAT(guide_orders[0].output, ElementsAre(7));
+
+  role.OnHangUp(1);
+  Settle();
+  EXPECT_EQ(guide_orders.size(), 1);
+  core.OnGuide(1, absl::InvalidArgumentError("too late"));
+  Settle();
+  ASSERT_EQ(guide_orders.size(), 2);
+  core.OnGuide(guide_orders[1].id, absl::InvalidArgumentError("no good"));
+  Settle();
+  EXPECT_THAT(ends.at(2), IsError(StatusCode::kInvalidArgument, "grammar: no good"));
+  EXPECT_EQ(Status().load().waiting(), 0);
+  EXPECT_FALSE(Step());
+}
+
 TEST_F(DecodeNodeTest, ReportsItsLoadArrivalsCostsAndCache) {
   EXPECT_EQ(statuses.at(0).name(), "node-a");
   EXPECT_EQ(statuses[0].block_size(), 8);

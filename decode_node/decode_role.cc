@@ -4,6 +4,7 @@
 
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
+#include "base/status.h"
 
 namespace baton {
 namespace {
@@ -70,18 +71,34 @@ void DecodeRole::OnLinked(StreamId id, LinkEpoch link, Instant now) {
 void DecodeRole::OnPrefillReply(StreamId id, const wire::PrefillReply& reply, Instant now) {
   Request* request = FindLiveHandoff(id);
   if (request == nullptr || request->handoff->has_token) return;
-  const absl::StatusOr<Sample> sample =
-      ToSample(reply.token(), JobLength(request->start.job()), node_.vocab_size);
-  if (!sample.ok()) {
-    return FailHandoff(id, *request, absl::StrCat("bad reply: ", sample.status().message()), now);
+  const absl::Status taken = reply.prompt_tokens().empty() ? TakeToken(id, *request, reply, now)
+                                                           : TakeScores(id, *request, reply);
+  if (!taken.ok()) {
+    return FailHandoff(id, *request, absl::StrCat("bad reply: ", taken.message()), now);
   }
-  request->handoff->has_token = true;
-  request->handoff->deadline = now.steady + kRemainderTimeout;
-  request->handoff->prefill_seconds =
-      reply.metrics().queue_seconds() + reply.metrics().compute_seconds();
-  request->record.StampFirstToken(reply.metrics(), now);
-  node_.scheduler.Append(id, *sample, ToDraft(reply, node_.vocab_size));
   AdvanceHandoff(id, *request, now);
+}
+
+absl::Status DecodeRole::TakeScores(StreamId id, const Request& request,
+                                    const wire::PrefillReply& reply) {
+  ASSIGN_OR_RETURN(const std::vector<Sample> scores,
+                   ToScores(reply.prompt_tokens(), request.start.job(), node_.vocab_size));
+  node_.scheduler.AddScores(id, scores);
+  return absl::OkStatus();
+}
+
+absl::Status DecodeRole::TakeToken(StreamId id, Request& request, const wire::PrefillReply& reply,
+                                   Instant now) {
+  const wire::Job& job = request.start.job();
+  if (Unscored(job) > 0) return absl::InvalidArgumentError("the prompt's scores are missing");
+  ASSIGN_OR_RETURN(const Sample sample, ToSample(reply.token(), JobLength(job), node_.vocab_size));
+  request.handoff->has_token = true;
+  request.handoff->deadline = now.steady + kRemainderTimeout;
+  request.handoff->prefill_seconds =
+      reply.metrics().queue_seconds() + reply.metrics().compute_seconds();
+  request.record.StampFirstToken(reply.metrics(), now);
+  node_.scheduler.Append(id, sample, ToDraft(reply, node_.vocab_size));
+  return absl::OkStatus();
 }
 
 void DecodeRole::OnPrefillEnd(StreamId id, const absl::Status& status, Instant now) {
@@ -167,6 +184,13 @@ void DecodeRole::Handle(const Admitted& event, Request& request, Instant now) {
       event.id, request.start.prefill_address(), {blocks.begin() + first_block, blocks.end()}});
 }
 
+void DecodeRole::Handle(const Scored& event, Request& request, Instant /*now*/) {
+  wire::DecodeReply reply;
+  *reply.mutable_prompt_tokens() = ToWire(event);
+  request.start.mutable_job()->set_scored_tokens(reply.prompt_tokens().rbegin()->position());
+  actions_.emplace_back(Reply{event.id, std::move(reply)});
+}
+
 void DecodeRole::Handle(const Verified& event, Request& request, Instant /*now*/) {
   request.record.StampDraft(event.drafted, event.accepted);
 }
@@ -236,8 +260,7 @@ void DecodeRole::AdvanceHandoff(StreamId id, Request& request, Instant now) {
     request.record.StampDecoderStart(now);
     ObserveCompletion(request, now);
   } else {
-    // Without the token, the last row is computed again for its logits.
-    node_.scheduler.Activate(id, handoff.has_kv ? length - 1 : 0);
+    node_.scheduler.Activate(id, handoff.has_kv ? length : 0);
     request.record.StampFallback(handoff.failure);
     LOG_EVERY_N_SEC(WARNING, 5) << "computing a prompt here, because " << handoff.failure;
   }
@@ -256,7 +279,7 @@ void DecodeRole::Conclude(StreamId id, wire::DecodeReply reply, v1::FinishReason
 void DecodeRole::End(StreamId id, absl::Status status) {
   if (FindLiveHandoff(id) != nullptr) actions_.emplace_back(CancelHandoff{id});
   requests_.erase(id);
-  node_.scheduler.Abort(id);
+  node_.intake.Remove(id);
   actions_.emplace_back(EndStream{id, std::move(status)});
 }
 

@@ -76,6 +76,7 @@ class DecodeRole final : public Role {
   void OnEngineEvent(const EngineEvent& event, Instant now) override;
   bool Serves(StreamId id) const override { return requests_.contains(id); }
   void OnHangUp(StreamId id) override;
+  void End(StreamId id, absl::Status status) override;
   int EndAll(const absl::Status& status) override;
   void OnTick(Instant now) override;
   void OnWatch(const wire::WatchRequest& request) override;
@@ -105,11 +106,16 @@ class DecodeRole final : public Role {
 
   void Start(StreamId id, wire::DecodeRequest::Start start, Instant now);
   void Handle(const Admitted& event, Request& request, Instant now);
+  void Handle(const Scored& event, Request& request, Instant now);
   void Handle(const Verified& event, Request& request, Instant now);
   void Handle(const Produced& event, Request& request, Instant now);
   void Handle(const Preempted& event, Request& request, Instant now);
   void Handle(const LayersComputed& /*event*/, Request& /*request*/, Instant /*now*/) {}
 
+  // Each fails if the reply is not what the request awaits.
+  absl::Status TakeScores(StreamId id, const Request& request, const wire::PrefillReply& reply);
+  absl::Status TakeToken(StreamId id, Request& request, const wire::PrefillReply& reply,
+                         Instant now);
   // Null unless the request is in a handoff that has not failed.
   Request* FindLiveHandoff(StreamId id);
   void FailHandoff(StreamId id, Request& request, std::string reason, Instant now);
@@ -120,7 +126,6 @@ class DecodeRole final : public Role {
   void AdvanceHandoff(StreamId id, Request& request, Instant now);
 
   void Conclude(StreamId id, wire::DecodeReply reply, v1::FinishReason reason, Instant now);
-  void End(StreamId id, absl::Status status);
 
   const RoleContext node_;
   DecodeSeries series_;

@@ -104,6 +104,46 @@ TEST_F(DecodeRoleTest, RelaysTheFirstTokenAtOnceAndStartsWhenTheKvIsWhole) {
   EXPECT_TRUE(IsClean());
 }
 
+// Of the request with id 1.
+std::vector<wire::Token> Scores(const Bench& bench) {
+  std::vector<wire::Token> scores;
+  for (const auto& reply : bench.All<DecodeRole::Reply>()) {
+    const WireTokens& tokens = reply.message.prompt_tokens();
+    if (reply.id == 1) scores.insert(scores.end(), tokens.begin(), tokens.end());
+  }
+  return scores;
+}
+
+TEST(DecodeRoleScoresTest, ComputesTheScoresThatAFailedHandoffLeftOut) {
+  wire::Job job = CountingJob(20, 3);
+  job.set_prompt_logprobs(0);
+  Bench alone;
+  alone.Start(1, job, "");
+  alone.RunAll();
+  const std::vector<wire::Token> expected = Scores(alone);
+  ASSERT_THAT(expected, SizeIs(19));
+
+  wire::PrefillReply repeated;
+  *repeated.add_prompt_tokens() = expected[0];
+  for (const bool token_comes_early : {true, false}) {
+    Bench bench;
+    bench.Start(1, job, "p:1");
+    const wire::PrefillReply token = bench.Prefill(job);
+    wire::PrefillReply some;
+    some.mutable_prompt_tokens()->Assign(expected.begin(), expected.begin() + 11);
+    bench.role.OnPrefillReply(1, some, At(0));
+    bench.Settle();
+    bench.role.OnKvDone(1, kDelivered, At(0));
+    bench.role.OnPrefillReply(1, token_comes_early ? token : repeated, At(0));
+    bench.RunAll();
+    EXPECT_THAT(bench.Last().metrics().decode().fallback_reason(), HasSubstr("bad reply"));
+    const std::vector<wire::Token> scores = Scores(bench);
+    ASSERT_THAT(scores, SizeIs(19));
+    for (int i = 0; i < 19; ++i) EXPECT_EQ(scores[i].DebugString(), expected[i].DebugString());
+    EXPECT_EQ(bench.Tokens(1), alone.Tokens(1));
+  }
+}
+
 TEST_F(DecodeRoleTest, AsksOnlyForTheBlocksThatItLacks) {
   Start(1, job_, "");
   RunAll();

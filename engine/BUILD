@@ -46,6 +46,7 @@ baton_library(
     deps = [
         ":block_pool",
         "//backend:batch",
+        "//text/grammar:guide",
     ],
 )
 
@@ -79,6 +80,7 @@ baton_test(
     deps = [
         ":hash_model",
         ":scheduler",
+        "//text/grammar:guide_maker",
     ],
 )
 

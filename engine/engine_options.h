@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 namespace baton {
@@ -31,5 +32,10 @@ struct EngineOptions {
   // Whether a step is planned and queued while the one before it runs. Empty: on a GPU.
   std::optional<bool> async_scheduling;
 };
+
+// The most SampleRows in one step: each has a row of logits.
+inline int MaxSamples(const EngineOptions& resolved) {
+  return std::min(resolved.max_num_batched_tokens, resolved.max_num_seqs + resolved.max_draft_rows);
+}
 
 }  // namespace baton

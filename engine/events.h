@@ -31,6 +31,14 @@ struct LayersComputed {
   int layers;
 };
 
+// The logprobs of the prompt's tokens from `position` on. Each comes once, in order, and before any
+// Produced.
+struct Scored {
+  SequenceId id;
+  int position;
+  std::vector<Sample> scores;
+};
+
 // The model agreed with the first `accepted` tokens of a draft. The tokens follow as Produced.
 struct Verified {
   SequenceId id;
@@ -52,6 +60,6 @@ struct Preempted {
   SequenceId id;
 };
 
-using EngineEvent = std::variant<Admitted, LayersComputed, Verified, Produced, Preempted>;
+using EngineEvent = std::variant<Admitted, LayersComputed, Scored, Verified, Produced, Preempted>;
 
 }  // namespace baton

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "absl/log/check.h"
 #include "backend/batch.h"
 #include "engine/engine_options.h"
 
@@ -35,8 +36,9 @@ class HashModel {
     for (const SampleRow& row : batch.samples) {
       uint64_t penalties = 0;
       for (const SeenToken& seen : row.seen) penalties += Mix(seen.token, seen.count);
-      samples.push_back({static_cast<TokenId>(
-          Mix(Mix(states.at(row.row), row.position), row.params.seed + penalties) % kVocabSize)});
+      const uint64_t hash = Mix(Mix(states.at(row.row), row.position), row.params.seed + penalties);
+      samples.push_back({row.given_token ? *row.given_token : Choose(row, hash % kVocabSize),
+                         row.params.logprobs ? -static_cast<float>(hash >> 40) : 0});
     }
     last_samples_ = samples;
     return samples;
@@ -49,6 +51,17 @@ class HashModel {
  private:
   TokenId Resolve(TokenId token) const {
     return token < 0 ? last_samples_.at(Carried(token)).token : token;
+  }
+
+  // The first token that the row allows, from `token` on.
+  static TokenId Choose(const SampleRow& row, TokenId token) {
+    if (!row.write_mask) return token;
+    std::vector<uint32_t> words(TokenMask::WordsFor(kVocabSize));
+    const TokenMask mask(words.data(), kVocabSize);
+    row.write_mask(mask);
+    CHECK(!mask.empty());
+    while (!mask.Allows(token)) token = (token + 1) % kVocabSize;
+    return token;
   }
 
   static uint64_t Mix(uint64_t a, uint64_t b) {

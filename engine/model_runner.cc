@@ -89,18 +89,17 @@ absl::StatusOr<std::unique_ptr<ModelRunner>> ModelRunner::Load(
   const int max_positions =
       asked_tokens > 0 ? std::min<int64_t>(asked_tokens, wanted_model_len) : wanted_model_len;
   const int max_rows = resolved.max_num_batched_tokens;
-  StepLimits limits{
-      .max_rows = max_rows,
-      .max_chunks = std::min(max_rows, options.max_num_seqs),
-      .max_samples = std::min(max_rows, options.max_num_seqs + options.max_draft_rows),
-      .max_positions = max_positions,
-      .num_heads = config.num_heads,
-      .vocab_size = config.vocab_size,
-      .partition_size = options.max_partition_size,
-      .kv = {.block_size = options.block_size,
-             .head_size = config.head_size,
-             .kv_heads = config.kv_heads,
-             .fp8 = options.fp8_kv_cache}};
+  StepLimits limits{.max_rows = max_rows,
+                    .max_chunks = std::min(max_rows, options.max_num_seqs),
+                    .max_samples = MaxSamples(resolved),
+                    .max_positions = max_positions,
+                    .num_heads = config.num_heads,
+                    .vocab_size = config.vocab_size,
+                    .partition_size = options.max_partition_size,
+                    .kv = {.block_size = options.block_size,
+                           .head_size = config.head_size,
+                           .kv_heads = config.kv_heads,
+                           .fp8 = options.fp8_kv_cache}};
 
   auto drafter = OpenDraftNetwork(speculation, checkpoint);
   if (!drafter.ok()) return Annotate(drafter.status(), kDrafterFlag);

@@ -34,7 +34,7 @@ class ModelRunner {
       const SpeculativeConfig& speculation = {});
 
   // The options with every choice made, so that none is 0. A batch holds at most
-  // max_num_batched_tokens rows, max_num_seqs chunks, and max_draft_rows more samples than that.
+  // max_num_batched_tokens rows, max_num_seqs chunks, and MaxSamples() samples.
   const EngineOptions& options() const { return options_; }
   const std::string& weights_digest() const { return weights_digest_; }
   // Equal on nodes whose draft layers hold the same KV. Empty without a draft network.

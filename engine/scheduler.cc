@@ -34,6 +34,11 @@ void Scheduler::Abort(SequenceId id) {
   if (drafter_ != nullptr) drafter_->Forget(id);
 }
 
+void Scheduler::AddScores(SequenceId id, std::span<const Sample> scores) {
+  const auto it = FindAdmitted(id);
+  if (it != admitted_.end() && it->second.flow == KvFlow::kIncoming) AcceptScores(it, scores);
+}
+
 void Scheduler::Append(SequenceId id, const Sample& sample, std::span<const TokenId> draft) {
   const auto it = FindAdmitted(id);
   if (it != admitted_.end() && it->second.flow == KvFlow::kIncoming) Accept(it, sample, draft);
@@ -43,9 +48,8 @@ void Scheduler::Activate(SequenceId id, int computed_tokens) {
   const auto it = FindAdmitted(id);
   if (it == admitted_.end() || it->second.flow != KvFlow::kIncoming) return;
   Slot& slot = it->second;
-  CHECK_LT(computed_tokens, slot.sequence.length());
   slot.flow = KvFlow::kLocal;
-  MarkComputed(slot, std::max(slot.computed, computed_tokens));
+  MarkComputed(slot, std::clamp(computed_tokens, slot.computed, slot.sequence.skippable()));
 }
 
 void Scheduler::Reserve() {
@@ -75,6 +79,7 @@ StepPlan Scheduler::PlanAhead(const StepPlan& running) {
   if (!MayPlanBehind(running)) return plan;
   int samples = 0;
   for (size_t i = 0; i < running.entries.size(); samples += running.entries[i++].samples) {
+    samples += running.entries[i].scores;
     const auto it = FindAdmitted(running.entries[i].id);
     if (it == admitted_.end()) continue;
     it->second.running_rows = running.batch.chunks[i].num_rows;
@@ -118,14 +123,16 @@ void Scheduler::Commit(const StepPlan& plan, std::span<const Sample> samples,
                        const Drafts& guesses) {
   CHECK_EQ(samples.size(), plan.batch.samples.size());
   for (size_t i = 0; i < plan.entries.size(); ++i) {
-    const auto own = samples.first(plan.entries[i].samples);
-    samples = samples.subspan(own.size());
+    const auto scores = samples.first(plan.entries[i].scores);
+    const auto own = samples.subspan(scores.size(), plan.entries[i].samples);
+    samples = samples.subspan(scores.size() + own.size());
     const auto it = FindAdmitted(plan.entries[i].id);
     if (it == admitted_.end()) continue;
     const Chunk& chunk = plan.batch.chunks[i];
     const auto rows = std::span(plan.batch.tokens).subspan(chunk.first_row, chunk.num_rows);
     const auto draft = rows.last(own.empty() ? 0 : own.size() - 1);
     MarkComputed(it->second, it->second.computed + static_cast<int>(rows.size() - draft.size()));
+    AcceptScores(it, scores);
     if (own.empty()) continue;
     Verify(it, draft, own, guesses.empty() ? std::span<const TokenId>() : guesses[i]);
   }
@@ -178,10 +185,8 @@ Scheduler::Slots::iterator Scheduler::FindAdmitted(SequenceId id) {
 Scheduler::Slots::iterator Scheduler::AdmitFirstWaiter() {
   if (waiting_.empty() || num_admitted() >= options_.max_num_seqs) return admitted_.end();
   auto& [key, slot] = *waiting_.begin();
-  const int length = slot.sequence.length();
   const int block_size = options_.block_size;
-  // The last token is always computed: its logits are needed.
-  const int reusable_tokens = options_.enable_prefix_caching ? length - 1 : 0;
+  const int reusable_tokens = options_.enable_prefix_caching ? slot.sequence.skippable() : 0;
   // Taking the block that a running sequence needs next would only get this one preempted.
   const auto growing = std::ranges::count_if(admitted_, [this](const auto& entry) {
     return entry.second.sequence.max_length() - 1 > Capacity(entry.second);
@@ -285,6 +290,7 @@ std::vector<TokenId> Scheduler::Draft(SequenceId id, Slot& slot, int limit) {
   limit = std::min(limit, sequence.max_length() - sequence.length() - 1);
   if (limit <= 0) return {};
   std::vector<TokenId> draft = drafter_->Propose(id, sequence.tokens(), limit);
+  draft.resize(sequence.CountPossible(draft));
   GrowForGuesses(slot, sequence.length() + static_cast<int>(draft.size()));
   draft.resize(std::min<size_t>(draft.size(), Capacity(slot) - sequence.length()));
   return draft;
@@ -297,13 +303,16 @@ void Scheduler::GrowForGuesses(Slot& slot, int tokens) {
 
 void Scheduler::AddChunk(SequenceId id, Slot& slot, std::span<const TokenId> draft,
                          StepPlan& plan) {
-  const int rows = std::min(slot.pending(), RowsLeft(plan));
+  const int rows = RowsThatFit(slot, plan);
   if (rows == 0) return;
   Batch& batch = plan.batch;
   const int first_row = static_cast<int>(batch.tokens.size());
   const int drafted = static_cast<int>(draft.size());
+  const auto [first_scored, end_scored] = slot.ScoredBy(rows);
+  const int scores = end_scored - first_scored;
   if (DraftOrder& order = plan.draft_order; order.passes > 0) {
     order.items.push_back(OrderDraft(slot, rows, drafted, order.passes));
+    order.items.back().scores = scores;
   }
   if (slot.running_sample) {
     batch.tokens.push_back(Carried(*slot.running_sample));
@@ -313,6 +322,10 @@ void Scheduler::AddChunk(SequenceId id, Slot& slot, std::span<const TokenId> dra
   }
   batch.tokens.insert(batch.tokens.end(), draft.begin(), draft.end());
   batch.chunks.push_back({first_row, rows + drafted, slot.next_position(), slot.lease->blocks()});
+  for (int position = first_scored; position < end_scored; ++position) {
+    const int row = first_row + position - 1 - slot.next_position();
+    batch.samples.push_back(slot.sequence.Score(position, row));
+  }
   const int samples = rows == slot.pending() ? 1 + drafted : 0;
   // The rows past the sequence's own tokens: a carried one, or the draft.
   const int carried = slot.length() - slot.sequence.length();
@@ -321,8 +334,23 @@ void Scheduler::AddChunk(SequenceId id, Slot& slot, std::span<const TokenId> dra
     batch.samples.push_back(
         slot.sequence.SampleAfter(beyond.first(carried + i), first_row + rows - 1 + i));
   }
-  plan.entries.push_back({id, samples, slot.lease});
+  plan.entries.push_back({id, scores, samples, slot.lease});
   plan.reports_layers |= slot.flow == KvFlow::kOutgoing;
+}
+
+std::pair<int, int> Scheduler::Slot::ScoredBy(int rows) const {
+  const auto [first_unscored, prompt_end] = sequence.unscored();
+  const int first = std::max(first_unscored, next_position() + 1);
+  return {first, std::max(first, std::min(prompt_end, next_position() + rows + 1))};
+}
+
+// Streams come first, and their samples always fit. Scores can use up the rest.
+int Scheduler::RowsThatFit(const Slot& slot, const StepPlan& plan) const {
+  const int rows = std::min(slot.pending(), RowsLeft(plan));
+  const int room = MaxSamples(options_) - static_cast<int>(plan.batch.samples.size());
+  const auto [first, end] = slot.ScoredBy(rows);
+  if (end - first + (rows == slot.pending() ? 1 : 0) <= room) return rows;
+  return end > first ? first - 1 + room - slot.next_position() : rows - 1;
 }
 
 DraftOrder::Item Scheduler::OrderDraft(Slot& slot, int rows, int drafted, int passes) {
@@ -346,6 +374,14 @@ void Scheduler::Verify(Slots::iterator it, std::span<const TokenId> draft,
     MarkComputed(it->second, it->second.computed + 1);
   }
   Accept(it, samples[accepted], guess);
+}
+
+void Scheduler::AcceptScores(Slots::iterator it, std::span<const Sample> scores) {
+  if (scores.empty()) return;
+  Sequence& sequence = it->second.sequence;
+  events_.emplace_back(
+      Scored{it->first.id, sequence.unscored().first, {scores.begin(), scores.end()}});
+  sequence.MarkScored(static_cast<int>(scores.size()));
 }
 
 void Scheduler::MarkComputed(Slot& slot, int computed) {

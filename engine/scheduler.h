@@ -43,7 +43,10 @@ struct Rank {
 struct StepPlan {
   struct Entry {
     SequenceId id;
-    int samples;  // Its SampleRows: none inside a prompt, else one and one for each draft token.
+    // Its SampleRows. Those that score the prompt come first. Of the others it has none inside a
+    // prompt, else one and one for each draft token.
+    int scores;
+    int samples;
     BlockPin blocks;  // The step writes them even if the sequence is aborted meanwhile.
   };
 
@@ -69,12 +72,14 @@ class Scheduler {
   // The id is new, and spec.max_length is at most max_model_len.
   void Add(SequenceId id, SequenceSpec spec, KvFlow flow, Rank rank = {});
 
-  // These three do nothing for a sequence that has ended.
+  // These four do nothing for a sequence that has ended.
   void Abort(SequenceId id);
+  // Gives a reservation the next scores that it lacks, computed elsewhere.
+  void AddScores(SequenceId id, std::span<const Sample> scores);
   // Gives a reservation its next token, sampled elsewhere, and any guess at those after it.
   void Append(SequenceId id, const Sample& sample, std::span<const TokenId> draft = {});
   // Lets a reservation run. Its blocks hold the KV of the cached prefix, and of the first
-  // `computed_tokens` tokens, which are fewer than all.
+  // `computed_tokens` tokens. The engine computes again those whose logits are still needed.
   void Activate(SequenceId id, int computed_tokens);
 
   // Admits waiters, in order, as far as the last reservation. Reservations need no step, so they
@@ -124,6 +129,8 @@ class Scheduler {
     int length() const { return sequence.length() + (running_sample ? 1 : 0); }
     int next_position() const { return computed + running_rows; }
     int pending() const { return length() - next_position(); }
+    // The positions of the tokens that its next `rows` rows score, as a first and an end.
+    std::pair<int, int> ScoredBy(int rows) const;
     bool wants_rows() const {
       return flow != KvFlow::kIncoming && length() < sequence.max_length();
     }
@@ -157,7 +164,10 @@ class Scheduler {
   std::vector<TokenId> Draft(SequenceId id, Slot& slot, int limit);
   void GrowForGuesses(Slot& slot, int tokens);
   void AddChunk(SequenceId id, Slot& slot, std::span<const TokenId> draft, StepPlan& plan);
+  // The most rows of the slot's own tokens that the plan has rows and samples for.
+  int RowsThatFit(const Slot& slot, const StepPlan& plan) const;
   DraftOrder::Item OrderDraft(Slot& slot, int rows, int drafted, int passes);
+  void AcceptScores(Slots::iterator it, std::span<const Sample> scores);
   void Verify(Slots::iterator it, std::span<const TokenId> draft, std::span<const Sample> samples,
               std::span<const TokenId> guess);
   void MarkComputed(Slot& slot, int computed);

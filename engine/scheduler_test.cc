@@ -3,9 +3,12 @@
 #include <map>
 #include <numeric>
 #include <random>
+#include <tuple>
 
 #include "base/testing.h"
 #include "engine/hash_model.h"
+#include "text/grammar/grammar_spec.h"
+#include "text/grammar/guide_maker.h"
 
 namespace baton {
 namespace {
@@ -39,7 +42,7 @@ struct Bench {
     next = plans_ahead && !plan.entries.empty() ? scheduler.PlanAhead(plan) : StepPlan();
     carried += std::ranges::count_if(next.batch.tokens, [](TokenId token) { return token < 0; });
     EXPECT_LE(plan.batch.tokens.size(), scheduler.options().max_num_batched_tokens);
-    EXPECT_LE(plan.batch.samples.size(), plan.entries.size() + scheduler.options().max_draft_rows);
+    EXPECT_LE(plan.batch.samples.size(), MaxSamples(scheduler.options()));
     scheduler.Commit(plan, model.Run(plan.batch));
     Collect();
     std::vector<int> rows;
@@ -61,6 +64,12 @@ struct Bench {
       } else if (const auto* admitted = std::get_if<Admitted>(&event)) {
         cached[admitted->id] = admitted->cached_tokens;
         if (keep_pins) pins[admitted->id] = admitted->blocks;
+      } else if (const auto* scored = std::get_if<Scored>(&event)) {
+        EXPECT_FALSE(finish.contains(scored->id));
+        int position = scored->position;
+        for (const Sample& score : scored->scores) {
+          scores[scored->id].emplace_back(position++, score.token, score.logprob);
+        }
       } else if (const auto* lost = std::get_if<Preempted>(&event)) {
         preempted.push_back(lost->id);
       } else if (const auto* verified = std::get_if<Verified>(&event)) {
@@ -82,17 +91,31 @@ struct Bench {
   std::map<SequenceId, BlockPin> pins;
   std::map<SequenceId, std::vector<TokenId>> output;
   std::map<SequenceId, Finish> finish;
+  std::map<SequenceId, std::vector<std::tuple<int, TokenId, float>>> scores;
   std::map<SequenceId, int> cached;
   std::vector<SequenceId> preempted;
 };
 
-std::vector<TokenId> Reference(const SequenceSpec& spec) {
+std::unique_ptr<Bench> RunAlone(const SequenceSpec& spec) {
   EngineOptions options = Options(64, 512);
   options.enable_prefix_caching = false;
-  Bench bench(options);
-  bench.scheduler.Add(1, spec, KvFlow::kLocal);
-  bench.RunAll();
-  return bench.output[1];
+  auto bench = std::make_unique<Bench>(options);
+  bench->scheduler.Add(1, spec, KvFlow::kLocal);
+  bench->RunAll();
+  return bench;
+}
+
+std::vector<TokenId> Reference(const SequenceSpec& spec) { return RunAlone(spec)->output[1]; }
+
+// Each token is spelled as its id, but the last is special.
+grammar::Guide GuideOf(const std::string& regex) {
+  static auto* const kMaker = [] {
+    std::vector<grammar::Vocabulary::Token> tokens(HashModel::kVocabSize);
+    for (size_t id = 0; id < tokens.size(); ++id) tokens[id].bytes = std::to_string(id);
+    tokens.back().special = true;
+    return new grammar::GuideMaker(grammar::Vocabulary(std::move(tokens)), {});
+  }();
+  return kMaker->Make(SerializeGrammar(GrammarSpec::Regex(regex)), {}).value();
 }
 
 // Knows each sequence's reference, and spoils every token with the given chance.
@@ -103,8 +126,9 @@ class OracleDrafter final : public Drafter {
 
   std::vector<TokenId> Propose(uint64_t id, std::span<const TokenId> tokens, int limit) override {
     SequenceSpec spec = specs_.at(id);
-    spec.stop_tokens.clear();
+    if (spec.min_length == 0) spec.stop_tokens.clear();
     if (!truths_.contains(id)) truths_[id] = Reference(spec);
+    truths_[id].resize(spec.max_length);
     const auto next = truths_[id].begin() + (tokens.size() - spec.tokens.size());
     std::vector<TokenId> draft(next, next + limit);
     for (TokenId& token : draft) token += errs_(random_) ? 1 : 0;
@@ -382,6 +406,56 @@ TEST(SchedulerTest, WaitsForTheCommitBehindPenaltiesAndLongPrompts) {
   }
 }
 
+TEST(SchedulerTest, MinTokensBarsStopTokensAndNoLonger) {
+  SequenceSpec spec = Spec(3, 20);
+  spec.min_length = 3 + 5;
+  spec.stop_tokens.resize(HashModel::kVocabSize + 5);  // Some are past the vocabulary.
+  std::iota(spec.stop_tokens.begin(), spec.stop_tokens.end(), 1);
+  EXPECT_THAT(Reference(spec), ElementsAre(0, 0, 0, 0, 0, testing::Ne(0)));
+  spec.stop_tokens.push_back(0);
+  EXPECT_EQ(Reference(spec).size(), 1);
+}
+
+TEST(SchedulerTest, AGrammarAlwaysLeavesATokenAndDecidesTheFinish) {
+  constexpr TokenId kEos = HashModel::kVocabSize - 1;
+  const auto run = [](const char* regex, std::vector<TokenId> stop_tokens, int min_tokens = 0) {
+    SequenceSpec spec = Spec(3, 6);
+    spec.guide = GuideOf(regex);
+    spec.stop_tokens = std::move(stop_tokens);
+    spec.min_length = 3 + min_tokens;
+    const auto bench = RunAlone(spec);
+    return std::pair(bench->output[1], bench->finish[1]);
+  };
+  using testing::Pair;
+  // No token of several digits begins with 0.
+  EXPECT_THAT(run("000", {kEos}, 5), Pair(ElementsAre(0, 0, 0), Finish::kStop));
+  EXPECT_THAT(run("000", {}), Pair(ElementsAre(0, 0, 0), Finish::kStop));
+  EXPECT_THAT(run("00+", {kEos}), Pair(ElementsAre(0, 0, kEos), Finish::kStop));
+  EXPECT_THAT(run("00+", {kEos}, 3), Pair(ElementsAre(0, 0, 0, kEos), Finish::kStop));
+  EXPECT_THAT(run("00+", {}), Pair(testing::SizeIs(6), Finish::kLength));
+  EXPECT_THAT(run("000", {0}), Pair(ElementsAre(0), Finish::kStop));
+}
+
+TEST(SchedulerTest, PromptsShareBlocksOnlyWithTheSameSaltAndOnceTheyAreScored) {
+  Bench bench(Options(16));
+  SequenceId id = 0;
+  const auto cached = [&](std::string_view salt, int unscored = 0) {
+    SequenceSpec spec = Spec(20, 1);
+    spec.root_hash = RootHash(salt);
+    spec.unscored = unscored;
+    bench.scheduler.Add(++id, spec, KvFlow::kLocal);
+    bench.RunAll();
+    EXPECT_EQ(bench.scores[id].size(), unscored);
+    return bench.cached[id];
+  };
+  EXPECT_THAT((std::vector{cached(""), cached("a"), cached("b"), cached("a"), cached("")}),
+              ElementsAre(0, 0, 0, 16, 16));
+  EXPECT_THAT((std::vector{cached("", 19), cached("", 4), cached("", 3)}), ElementsAre(0, 8, 16));
+  // A salt that spells what is hashed for a first block must not stand for that block.
+  const std::vector<TokenId> zeros(8);
+  EXPECT_NE(RootHash(std::string(32 + 8 * sizeof(TokenId), '\0')), HashBlock({}, zeros));
+}
+
 TEST(SchedulerTest, RandomTrafficInATinyPoolEqualsTheReference) {
   size_t preemptions = 0;
   int carried = 0;
@@ -390,8 +464,9 @@ TEST(SchedulerTest, RandomTrafficInATinyPoolEqualsTheReference) {
     const auto below = [&](int n) { return static_cast<int>(random() % n); };
     std::map<SequenceId, SequenceSpec> survivors;
     const bool drafts = seed % 2 == 1;
-    Bench bench(Options(13, 1 + below(40)),
-                drafts ? std::make_unique<OracleDrafter>(survivors, 0.3) : nullptr);
+    EngineOptions options = Options(13, 1 + below(40));
+    if (seed % 3 == 0) options.max_num_seqs = 1 + below(6);
+    Bench bench(options, drafts ? std::make_unique<OracleDrafter>(survivors, 0.3) : nullptr);
     bench.draft_depth = drafts ? below(9) : 0;
     bench.plans_ahead = seed % 8 > 0;
     for (SequenceId id = 1; id <= 30; ++id) {
@@ -399,6 +474,9 @@ TEST(SchedulerTest, RandomTrafficInATinyPoolEqualsTheReference) {
       spec.sampling.seed = below(2);
       spec.sampling.repetition_penalty = below(4) == 0 ? 2 : 1;
       for (int i = 0; i < 10; ++i) spec.stop_tokens.push_back(below(HashModel::kVocabSize));
+      if (below(3) == 0) spec.unscored = below(spec.prompt_tokens);
+      if (below(4) == 0) spec.min_length = spec.prompt_tokens + below(30);
+      if (below(6) == 0) spec.guide = GuideOf("([1-4][05-9]{1,2}){3,25}");
       const Rank rank{below(3), below(4) > 0, Deadline() + std::chrono::seconds(below(9))};
       const KvFlow flow = below(3) == 0 ? KvFlow::kIncoming : KvFlow::kLocal;
       bench.scheduler.Add(id, survivors[id] = spec, flow, rank);
@@ -415,7 +493,10 @@ TEST(SchedulerTest, RandomTrafficInATinyPoolEqualsTheReference) {
       for (const auto& [id, spec] : survivors) bench.scheduler.Activate(id, 0);
     } while (!bench.Step().empty() || bench.scheduler.AwaitsOwner());
     for (const auto& [id, spec] : survivors) {
-      ASSERT_EQ(bench.output[id], Reference(spec)) << "seed " << seed << ", sequence " << id;
+      const auto alone = RunAlone(spec);
+      ASSERT_EQ(bench.output[id], alone->output[1]) << "seed " << seed << ", sequence " << id;
+      ASSERT_EQ(bench.scores[id], alone->scores[1]) << "seed " << seed << ", sequence " << id;
+      ASSERT_EQ(bench.scores[id].size(), spec.unscored);
     }
     EXPECT_EQ(bench.scheduler.blocks().held, 0);
     preemptions += bench.preempted.size();

@@ -86,6 +86,17 @@ baton_library(
     ],
 )
 
+baton_library(
+    name = "guide_driver",
+    deps = [
+        ":intake",
+        "//base:event_loop",
+        "//checkpoint",
+        "//text:tokenizer",
+        "//text/grammar:guide_maker",
+    ],
+)
+
 baton_library(name = "step_costs")
 
 baton_library(
@@ -113,6 +124,7 @@ baton_library(
     name = "node",
     deps = [
         ":engine_driver",
+        ":guide_driver",
         ":loaded_model",
         ":node_core",
         "//base:grpc_setup",

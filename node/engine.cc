@@ -46,7 +46,8 @@ void Engine::OnStepDone(std::span<const Sample> samples, Duration elapsed, Insta
   metrics_.step_seconds.Observe(seconds);
   metrics_.step_sequences.Observe(plan.entries.size());
   metrics_.computed_tokens.Increment(plan.batch.tokens.size());
-  metrics_.sampled_tokens.Increment(samples.size());
+  metrics_.sampled_tokens.Increment(
+      std::ranges::count(plan.batch.samples, std::optional<TokenId>(), &SampleRow::given_token));
   const int rows = static_cast<int>(plan.batch.tokens.size());
   costs_.Observe(rows, seconds);
   depth_control_.ObserveStep({.choice = choice_,

@@ -48,6 +48,18 @@ absl::StatusOr<SamplingParams> ToParams(const wire::Sampling& s) {
                         .top_logprobs = s.logprobs()};
 }
 
+wire::Token ToWire(const Sample& sample, int position) {
+  wire::Token token;
+  token.set_position(position);
+  token.set_id(sample.token);
+  token.set_logprob(sample.logprob);
+  for (const TokenLogprob& top : std::span(sample.top, sample.num_top)) {
+    token.add_top_ids(top.token);
+    token.add_top_logprobs(top.logprob);
+  }
+  return token;
+}
+
 }  // namespace
 
 absl::StatusOr<SequenceSpec> ToSpec(const wire::Job& job, int vocab_size, int max_model_len) {
@@ -62,10 +74,19 @@ absl::StatusOr<SequenceSpec> ToSpec(const wire::Job& job, int vocab_size, int ma
         absl::StrCat("a prompt of ", job.prompt_size(), " tokens and max_tokens of ",
                      job.max_tokens(), " exceed the node's max_model_len of ", max_model_len));
   }
+  RETURN_IF_ERROR(Require(job.min_tokens() >= 0, "min_tokens"));
+  RETURN_IF_ERROR(Require(job.prompt_logprobs() >= 0 && job.prompt_logprobs() <= kMaxTopLogprobs,
+                          "prompt_logprobs"));
+  RETURN_IF_ERROR(Require(job.scored_tokens() >= 0 && job.scored_tokens() < job.prompt_size(),
+                          "scored_tokens"));
   SequenceSpec spec{.tokens = {job.prompt().begin(), job.prompt().end()},
                     .prompt_tokens = job.prompt_size(),
                     .max_length = job.prompt_size() + job.max_tokens(),
-                    .stop_tokens = {job.stop_token_ids().begin(), job.stop_token_ids().end()}};
+                    .stop_tokens = {job.stop_token_ids().begin(), job.stop_token_ids().end()},
+                    .min_length = job.prompt_size() + std::min(job.min_tokens(), job.max_tokens()),
+                    .root_hash = RootHash(job.cache_salt()),
+                    .unscored = Unscored(job),
+                    .score_alternatives = job.prompt_logprobs()};
   spec.tokens.insert(spec.tokens.end(), job.output().begin(), job.output().end());
   ASSIGN_OR_RETURN(spec.sampling, ToParams(job.sampling()));
   RETURN_IF_ERROR(
@@ -84,17 +105,13 @@ Rank RankOf(const wire::Job& job, Deadline now) {
           .arrival = now - std::chrono::duration_cast<Duration>(age)};
 }
 
-wire::Token ToWire(const Produced& produced) {
-  const Sample& sample = produced.sample;
-  wire::Token token;
-  token.set_position(produced.position);
-  token.set_id(sample.token);
-  token.set_logprob(sample.logprob);
-  for (const TokenLogprob& top : std::span(sample.top, sample.num_top)) {
-    token.add_top_ids(top.token);
-    token.add_top_logprobs(top.logprob);
-  }
-  return token;
+wire::Token ToWire(const Produced& produced) { return ToWire(produced.sample, produced.position); }
+
+WireTokens ToWire(const Scored& scored) {
+  WireTokens tokens;
+  for (const Sample& score : scored.scores)
+    tokens.Add(ToWire(score, scored.position + tokens.size()));
+  return tokens;
 }
 
 std::span<const TokenId> ToDraft(const wire::PrefillReply& reply, int vocab_size) {
@@ -114,6 +131,18 @@ absl::StatusOr<Sample> ToSample(const wire::Token& token, int position, int voca
   for (int i = 0; i < sample.num_top; ++i)
     sample.top[i] = {token.top_ids(i), token.top_logprobs(i)};
   return sample;
+}
+
+absl::StatusOr<std::vector<Sample>> ToScores(const WireTokens& tokens, const wire::Job& job,
+                                             int vocab_size) {
+  RETURN_IF_ERROR(Require(tokens.size() <= Unscored(job), "the number of prompt_tokens"));
+  std::vector<Sample> scores;
+  for (const wire::Token& token : tokens) {
+    const int position = 1 + job.scored_tokens() + static_cast<int>(scores.size());
+    RETURN_IF_ERROR(Require(token.id() == job.prompt(position), "the token's id"));
+    ASSIGN_OR_RETURN(scores.emplace_back(), ToSample(token, position, vocab_size));
+  }
+  return scores;
 }
 
 }  // namespace baton

@@ -62,7 +62,7 @@ absl::StatusOr<LoadedModel> LoadModel(const NodeOptions& options,
   }
   LOG(INFO) << "loading " << checkpoint.config().architecture << " on " << (gpu ? gpu->name : "CPU")
             << " (" << device.backend->numerics() << ")";
-  LoadedModel model{.config = checkpoint.config()};
+  LoadedModel model{.checkpoint = checkpoint};
   ASSIGN_OR_RETURN(model.runner,
                    ModelRunner::Load(checkpoint, options.engine, std::move(device), speculation));
   model.fingerprint = MakeFingerprint(checkpoint, *model.runner);

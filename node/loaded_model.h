@@ -18,7 +18,7 @@ namespace baton {
 absl::StatusOr<std::optional<Gpu>> ChooseGpu(DeviceChoice choice);
 
 struct LoadedModel {
-  ModelConfig config;
+  Checkpoint checkpoint;
   std::unique_ptr<ModelRunner> runner;
   wire::Fingerprint fingerprint;
 };

@@ -65,12 +65,14 @@ absl::StatusOr<std::unique_ptr<Node>> Node::Open(NodeOptions options, wire::Role
   ASSIGN_OR_RETURN(self.http_, HttpServer::Start(options.host, options.port, ProbeRoutes(probes)));
   ASSIGN_OR_RETURN(self.model_, LoadModel(options, speculation, gpu, set_aside_bytes));
   self.engine_ = std::make_unique<EngineDriver>(
-      self.loop_, *self.model_.runner, speculation, self.metrics_,
+      self.loop_, *self.model_->runner, speculation, self.metrics_,
       Engine::Handlers{
           .on_event = [&self](const EngineEvent& event,
                               Instant now) { self.driver_.role->OnEngineEvent(event, now); },
           .on_settled = [&self] { self.OnSettled(); }});
   self.MakeCore(role);
+  self.guides_ = std::make_unique<GuideDriver>(self.loop_, self.model_->checkpoint,
+                                               self.Bind(*self.core_, &NodeCore::OnGuide));
   return node;
 }
 
@@ -83,8 +85,8 @@ void Node::MakeCore(wire::Role role) {
       NodeCore::Options{
           .name = NameOf(options_),
           .role = role,
-          .fingerprint = model_.fingerprint,
-          .vocab_size = model_.config.vocab_size,
+          .fingerprint = model_->fingerprint,
+          .vocab_size = model_->checkpoint.config().vocab_size,
           .num_layers = kv().layout().shape().num_layers(),
           .max_queued_requests = options_.max_queued_requests,
           .drain_timeout = options_.drain_timeout,
@@ -133,7 +135,8 @@ void Node::OnSettled() {
     std::visit(
         Overloaded{[&](NodeCore::WriteStatus& a) { watches.Write(a.id, std::move(a.message)); },
                    [&](NodeCore::CutWatch& a) { watches.Cut(a.id, a.status); },
-                   [&](NodeCore::CutCall& a) { driver_.cut(a.id, a.status); }},
+                   [&](NodeCore::CutCall& a) { driver_.cut(a.id, a.status); },
+                   [&](GuideOrder& a) { guides_->Make(std::move(a)); }},
         action);
   }
   driver_.perform_actions();

@@ -19,6 +19,7 @@
 #include "base/http/http_server.h"
 #include "baton/internal/v1/node.pb.h"
 #include "node/engine_driver.h"
+#include "node/guide_driver.h"
 #include "node/loaded_model.h"
 #include "node/node_core.h"
 #include "node/node_options.h"
@@ -81,9 +82,9 @@ class Node {
   EventLoop& loop() { return loop_; }
   RoleContext context() { return core_->context(); }
   NodeMetrics& metrics() { return metrics_; }
-  const std::string& drafter_name() const { return model_.runner->drafter_name(); }
-  KvStore& kv() { return model_.runner->backend().kv(); }
-  const wire::Fingerprint& fingerprint() const { return model_.fingerprint; }
+  const std::string& drafter_name() const { return model_->runner->drafter_name(); }
+  KvStore& kv() { return model_->runner->backend().kv(); }
+  const wire::Fingerprint& fingerprint() const { return model_->fingerprint; }
 
  private:
   class StatusService;
@@ -109,10 +110,11 @@ class Node {
   std::atomic<Deadline> healthy_until_ = Deadline::max();
   absl::Notification drained_;
   std::unique_ptr<HttpServer> http_;
-  LoadedModel model_;
+  std::optional<LoadedModel> model_;
   RoleDriver driver_;
   std::unique_ptr<EngineDriver> engine_;
   std::unique_ptr<NodeCore> core_;
+  std::unique_ptr<GuideDriver> guides_;
   std::unique_ptr<StatusService> status_service_;
   std::unique_ptr<GrpcServer> grpc_;
 };

@@ -93,6 +93,11 @@ void NodeCore::OnCallOpened(StreamId id, std::string peer, Instant now) {
 
 void NodeCore::OnCallClosed(StreamId id) { callers_.OnCallClosed(id); }
 
+void NodeCore::OnGuide(SequenceId id, absl::StatusOr<grammar::Guide> guide) {
+  absl::Status added = intake_.OnGuide(id, std::move(guide));
+  if (!added.ok()) role_->End(id, std::move(added));
+}
+
 void NodeCore::OnTick(Instant now) {
   last_tick_ = now.steady;
   role_->OnTick(now);
@@ -112,7 +117,8 @@ void NodeCore::Drain(Instant now) {
 }
 
 std::vector<NodeCore::Action> NodeCore::TakeActions(Instant now) {
-  if (engine_.scheduler().num_waiting() < options_.max_queued_requests) feed_.OnRoom();
+  if (auto order = intake_.TakeGuideOrder()) actions_.emplace_back(*std::move(order));
+  if (intake_.num_waiting() < options_.max_queued_requests) feed_.OnRoom();
   for (WriteStatus& write : feed_.Publish(now.steady)) actions_.emplace_back(std::move(write));
   return std::exchange(actions_, {});
 }
@@ -183,7 +189,7 @@ wire::NodeStatus NodeCore::State(Deadline now) const {
   load.set_total_blocks(scheduler.options().num_kv_blocks);
   load.set_available_blocks(scheduler.pool().available());
   load.set_running(scheduler.num_admitted());
-  load.set_waiting(scheduler.num_waiting());
+  load.set_waiting(intake_.num_waiting());
   load.set_queued_tokens(backlog.tokens);
   load.set_queued_blocks(
       static_cast<int>(std::min<int64_t>(backlog.blocks, std::numeric_limits<int>::max())));

@@ -53,7 +53,7 @@ class NodeCore {
     StreamId id;
     absl::Status status;
   };
-  using Action = std::variant<WriteStatus, CutWatch, CutCall>;
+  using Action = std::variant<WriteStatus, CutWatch, CutCall, GuideOrder>;
 
   NodeCore(Options options, Engine& engine, MetricRegistry& registry, NodeMetrics& metrics);
 
@@ -68,6 +68,8 @@ class NodeCore {
   // The streams of the role's own service. Each is closed once, after its last message has left.
   void OnCallOpened(StreamId id, std::string peer, Instant now);
   void OnCallClosed(StreamId id);
+  // The answer to a GuideOrder.
+  void OnGuide(SequenceId id, absl::StatusOr<grammar::Guide> guide);
   // Also ticks the role.
   void OnTick(Instant now);
 

@@ -67,6 +67,8 @@ struct NodeBench {
         statuses.push_back(std::move(write->message));
       } else if (const auto* cut = std::get_if<NodeCore::CutCall>(&action)) {
         cuts.emplace(cut->id, cut->status);
+      } else if (auto* order = std::get_if<GuideOrder>(&action)) {
+        guide_orders.push_back(std::move(*order));
       } else {
         cuts.emplace(kWatch, std::get<NodeCore::CutWatch>(action).status);
       }
@@ -88,6 +90,7 @@ struct NodeBench {
   bool closing_links = false;
   std::map<StreamId, size_t> unsent;  // Of the calls whose caller does not read.
   std::vector<wire::NodeStatus> statuses;
+  std::vector<GuideOrder> guide_orders;
   std::map<StreamId, absl::Status> cuts;
   std::map<StreamId, absl::Status> ends;
   std::vector<typename R::Action> actions;

@@ -33,6 +33,8 @@ class Role {
   virtual bool Serves(StreamId id) const = 0;
   // The caller is gone. Does nothing for a stream that the role does not serve.
   virtual void OnHangUp(StreamId id) = 0;
+  // Ends the stream with `status`, and its request if it has one.
+  virtual void End(StreamId id, absl::Status status) = 0;
   // Ends every request with `status`, and returns how many there were.
   virtual int EndAll(const absl::Status& status) = 0;
 

@@ -73,6 +73,12 @@ void PrefillRole::Handle(const LayersComputed& event, Request& request, Instant 
   if (blocks > 0) actions_.emplace_back(MarkKvReady{event.id, blocks, event.layers});
 }
 
+void PrefillRole::Handle(const Scored& event, Request& /*request*/, Instant /*now*/) {
+  wire::PrefillReply reply;
+  *reply.mutable_prompt_tokens() = ToWire(event);
+  actions_.emplace_back(Reply{event.id, std::move(reply)});
+}
+
 void PrefillRole::Handle(const Produced& event, Request& request, Instant now) {
   wire::PrefillReply reply;
   *reply.mutable_token() = ToWire(event);
@@ -93,7 +99,7 @@ void PrefillRole::Handle(const Produced& event, Request& request, Instant now) {
 
 void PrefillRole::End(StreamId id, absl::Status status) {
   requests_.erase(id);
-  node_.scheduler.Abort(id);
+  node_.intake.Remove(id);
   if (transfers_.contains(id)) actions_.emplace_back(CancelKv{id});
   actions_.emplace_back(EndStream{id, std::move(status)});
 }

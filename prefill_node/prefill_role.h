@@ -57,6 +57,7 @@ class PrefillRole final : public Role {
   void OnEngineEvent(const EngineEvent& event, Instant now) override;
   bool Serves(StreamId id) const override { return requests_.contains(id); }
   void OnHangUp(StreamId id) override;
+  void End(StreamId id, absl::Status status) override;
   int EndAll(const absl::Status& status) override;
 
   std::vector<Action> TakeActions() { return std::exchange(actions_, {}); }
@@ -76,12 +77,12 @@ class PrefillRole final : public Role {
 
   void Handle(const Admitted& event, Request& request, Instant now);
   void Handle(const LayersComputed& event, Request& request, Instant now);
+  void Handle(const Scored& event, Request& request, Instant now);
   void Handle(const Produced& event, Request& request, Instant now);
   // A prompt is admitted with all its blocks and gets one token, so it meets no other event.
   void Handle(const auto& /*event*/, Request& /*request*/, Instant /*now*/) {
     LOG(FATAL) << "a prefill node preempted or speculated";
   }
-  void End(StreamId id, absl::Status status);
 
   const RoleContext node_;
   PrefillSeries series_;

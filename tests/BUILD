@@ -90,6 +90,22 @@ baton_test(
     ],
 )
 
+baton_process_test(
+    name = "job_rules_test",
+    size = "medium",
+    deps = [
+        "//base:grpc_setup",
+        "//base:grpc_streams",
+        "//cli:reserved_port",
+        "//decode_node:decode_server",
+        "//prefill_node:prefill_server",
+        "//proto:node_proto_grpc",
+        "//tests/fixtures",
+        "//text:tokenizer",
+        "//text/grammar:grammar_spec",
+    ],
+)
+
 DRAFTING_DEPS = [
     "//backend/cpu:cpu_backend",
     "//base/files:temp_folder",

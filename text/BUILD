@@ -37,6 +37,10 @@ baton_library(
 
 baton_library(
     name = "tokenizer",
+    visibility = [
+        ":users",
+        "//node:__pkg__",
+    ],
     deps = [
         ":text_span",
         ":tokenizer_config",

@@ -8,10 +8,12 @@ namespace baton {
 namespace {
 
 // Samples the token after `token` with the noise and the penalties that the model will use there.
+// The mask there is not known yet, so the scheduler cuts a draft where it leaves the grammar.
 SampleRow SampleAfter(SampleRow before, TokenId token) {
   ++before.position;
   before.params.logprobs = false;
   before.params.top_logprobs = 0;
+  before.write_mask = nullptr;
   if (HasPenalty(before.params)) CountSeen(token, before.seen);
   return before;
 }
@@ -30,6 +32,7 @@ DraftPasses::DraftPasses(const Batch& step, std::span<const Sample> samples,
   for (int i = 0; i < num_chunks_; ++i) {
     const Chunk& chunk = step.chunks[i];
     const DraftOrder::Item& item = order.items[i];
+    first_sample += item.scores;
     const auto rows = std::span(step.tokens).subspan(chunk.first_row, chunk.num_rows);
     const auto own = samples.subspan(first_sample, item.samples);
     const int drafted = std::max(item.samples - 1, 0);

@@ -16,6 +16,7 @@ struct DraftOrder {
     TokenId next_token = 0;  // If it has none: the prompt's token after the chunk.
     int end =
         0;  // Drafts stay below this position. The chunk's blocks hold the slots below end - 1.
+    int scores = 0;  // SampleRows before those, which score the prompt.
   };
 
   int passes = 0;

@@ -78,6 +78,7 @@ baton_library(
         ":program",
         "//base:overloaded",
         "//node:node_core",
+        "//text/grammar:guide_maker",
     ],
 )
 
@@ -132,6 +133,7 @@ baton_library(
     name = "workload",
     deps = [
         ":scenario",
+        "//text/grammar:grammar_spec",
     ],
 )
 

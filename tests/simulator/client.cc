@@ -54,7 +54,7 @@ void Client::OnResponse(const v1::GenerateResponse& response) {
 void Client::CheckToken(TokenId token, float logprob) {
   Require(expected_finish_ == v1::FINISH_REASON_UNSPECIFIED, "it got a token past REF's last");
   const auto match = absl::c_find_if(references_, [&](const Reference& reference) {
-    const Sample sample = reference.Next();
+    const Sample sample = reference.Next([this](TokenId next) { return Allows(next); });
     return sample.token == token && sample.logprob == logprob;
   });
   if (match == references_.end()) {
@@ -69,12 +69,25 @@ void Client::CheckToken(TokenId token, float logprob) {
   variant_ = variant;
 }
 
+bool Client::Allows(TokenId token) const {
+  const wire::Job& job = request_.job;
+  const bool is_free = job.grammar().empty();
+  if (!absl::c_linear_search(job.stop_token_ids(), token)) {
+    return is_free || GrammarTakes(tokens_, token);
+  }
+  return tokens_ >= job.min_tokens() && (is_free || GrammarMayEnd(tokens_));
+}
+
 void Client::Advance(TokenId token) {
   for (Reference& reference : references_) reference.Append(token, /*is_output=*/true);
   if (++tokens_ == max_tokens_) expected_finish_ = v1::FINISH_REASON_LENGTH;
   if (absl::c_linear_search(request_.job.stop_token_ids(), token)) {
     expected_finish_ = v1::FINISH_REASON_STOP;
     return;
+  }
+  if (!request_.job.grammar().empty() && tokens_ == kGrammarTokens) {
+    expected_finish_ = v1::FINISH_REASON_STOP;
+    env_.Reach("completed grammars");
   }
   expected_text_ += TextOf(token);
   for (const std::string& stop : request_.stop) {

@@ -34,6 +34,7 @@ class Client {
 
  private:
   void CheckToken(TokenId token, float logprob);
+  bool Allows(TokenId token) const;
   void Advance(TokenId token);
   void CheckLastResponse(const v1::GenerateResponse& response);
   void CheckRecord(const v1::RequestMetrics& record);

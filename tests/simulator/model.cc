@@ -11,11 +11,15 @@ namespace {
 
 constexpr size_t kWordBytes = sizeof(uint64_t);
 
-Sample Draw(uint64_t hidden, int position, uint64_t seed, uint64_t penalties) {
+Sample Draw(uint64_t hidden, int position, uint64_t seed, uint64_t penalties,
+            const Allows& allows) {
   Random random(Mix(Mix(hidden, position), seed + penalties));
-  const TokenId token = random.Between(0, (random.OneIn(3) ? kVocabSize : kCommonTokens) - 1);
+  TokenId token = random.Between(0, (random.OneIn(3) ? kVocabSize : kCommonTokens) - 1);
+  while (!allows(token)) token = (token + 1) % kVocabSize;
   return {.token = token, .logprob = -static_cast<float>(random.Between(1, 1 << 24))};
 }
+
+bool Any(TokenId /*token*/) { return true; }
 
 }  // namespace
 
@@ -58,7 +62,14 @@ std::vector<Sample> Runner::Samples(const Batch& batch) {
   for (const SampleRow& row : batch.samples) {
     uint64_t penalties = 0;
     for (const SeenToken& seen : row.seen) penalties += Mix(seen.token, seen.count);
-    samples.push_back(Draw(hidden_.at(row.row), row.position, row.params.seed, penalties));
+    uint32_t word = 0;
+    TokenMask mask(&word, kVocabSize);
+    row.write_mask ? row.write_mask(mask) : mask.AllowAll();
+    CHECK(!mask.empty());
+    Sample sample = Draw(hidden_.at(row.row), row.position, row.params.seed, penalties,
+                         [&](TokenId token) { return mask.Allows(token); });
+    sample.token = row.given_token.value_or(sample.token);
+    samples.push_back(sample);
   }
   last_samples_ = samples;
   return samples;
@@ -107,10 +118,12 @@ void Reference::Append(TokenId token, bool is_output) {
   if (is_output && params_.frequency_penalty != 0) ++output_counts_[token];
 }
 
-Sample Reference::Next() const {
+Sample Reference::Next(const Allows& allows) const {
   uint64_t penalties = 0;
   for (const auto& [token, count] : output_counts_) penalties += Mix(token, count);
-  return Draw(hidden_, length_, params_.seed, penalties);
+  return Draw(hidden_, length_, params_.seed, penalties, allows);
 }
+
+float Reference::Score() const { return Draw(hidden_, length_, 0, 0, Any).logprob; }
 
 }  // namespace baton::sim

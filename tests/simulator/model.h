@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -23,6 +24,16 @@ inline constexpr int kCommonTokens = 3;
 
 // As Tokenizer::Synthetic() spells it.
 inline std::string TextOf(TokenId token) { return {' ', 't', static_cast<char>('0' + token)}; }
+
+// The workload's one grammar, over the tokens' digits, and what it means for the token at `index`.
+inline constexpr char kGrammar[] = "([0-2][1-4]){1,5}";
+inline constexpr int kGrammarTokens = 10;
+inline bool GrammarTakes(int index, TokenId token) {
+  return index % 2 == 0 ? token <= 2 : token >= 1 && token <= 4;
+}
+inline bool GrammarMayEnd(int index) { return index > 0 && index % 2 == 0; }
+
+using Allows = std::function<bool(TokenId)>;
 
 // Each head of a slot is one 64-bit word.
 KvShape HashShape(int block_size, std::vector<int> kv_heads);
@@ -57,7 +68,9 @@ class Reference {
   Reference(const KvShape& shape, uint64_t variant, const SamplingParams& params);
 
   void Append(TokenId token, bool is_output);
-  Sample Next() const;
+  Sample Next(const Allows& allows) const;
+  // The logprob of the next token of a prompt.
+  float Score() const;
 
  private:
   std::vector<int> kv_heads_;

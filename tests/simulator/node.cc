@@ -19,6 +19,13 @@ std::string Describe(const StepPlan& plan) {
   return text;
 }
 
+// For grammars, each token is its digit.
+grammar::Vocabulary Digits() {
+  std::vector<grammar::Vocabulary::Token> tokens(kVocabSize);
+  for (TokenId token = 0; token < kVocabSize; ++token) tokens[token].bytes = absl::StrCat(token);
+  return grammar::Vocabulary(std::move(tokens));
+}
+
 }  // namespace
 
 Node::Node(Environment& env, const std::string& address, wire::Role role, const NodeSpec& spec)
@@ -39,6 +46,7 @@ Node::Node(Environment& env, const std::string& address, wire::Role role, const 
              .stall_timeout = spec.stall_timeout,
              .close_links = [this] { return CloseLinks(); }},
             engine_, registry_, metrics_),
+      guides_(Digits(), {}),
       watches_(
           env.network, *this, "Watch", Port::kServer, Bind(core_, &NodeCore::OnWatch),
           [this](StreamId id, const absl::Status&) {
@@ -146,10 +154,19 @@ void Node::OnSettled() {
                      reported_.erase(a.id);
                      watches_.Close(a.id, a.status);
                    },
-                   [&](NodeCore::CutCall& a) { FinishCall(a.id, a.status); }},
+                   [&](NodeCore::CutCall& a) { FinishCall(a.id, a.status); },
+                   [&](GuideOrder& a) { MakeGuide(std::move(a)); }},
         action);
   }
   Perform();
+}
+
+void Node::MakeGuide(GuideOrder order) {
+  env().Reach("grammars rebuilt from an output", !order.output.empty());
+  const Time done = world().now() + env().random().Between(Duration(), env().scenario.step);
+  world().At(done, this, [this, order = std::move(order)] {
+    Bind(core_, &NodeCore::OnGuide)(order.id, guides_.Make(order.grammar, order.output));
+  });
 }
 
 void Node::WriteStatus(StreamId watch, wire::NodeStatus status) {

@@ -13,6 +13,7 @@
 #include "node/node_core.h"
 #include "tests/simulator/block_audit.h"
 #include "tests/simulator/program.h"
+#include "text/grammar/guide_maker.h"
 
 namespace baton::sim {
 
@@ -70,6 +71,7 @@ class Node : public Program {
   Drafts Draft(const StepPlan& plan, std::span<const Sample> samples);
   void OnEngineEvent(const EngineEvent& event, Instant now);
   void OnSettled();
+  void MakeGuide(GuideOrder order);
   void WriteStatus(StreamId watch, wire::NodeStatus status);
 
   const bool has_draft_head_;
@@ -82,6 +84,7 @@ class Node : public Program {
   Role* role_ = nullptr;
   Port* calls_ = nullptr;
   Lane step_thread_;
+  grammar::GuideMaker guides_;
   int64_t engine_moves_ = 0;  // Steps launched and events given.
   // The cache as each watch has been told of it.
   std::map<StreamId, absl::flat_hash_set<BlockKey>> reported_;

@@ -36,6 +36,8 @@ TEST(Simulator, AThousandSeedsPassAndReachEveryPath) {
                            "steps planned ahead",
                            "pieces without their draft layers",
                            "stop strings",
+                           "completed grammars",
+                           "grammars rebuilt from an output",
                            "cancels",
                            "refusals by full nodes",
                            "refusals for overload",

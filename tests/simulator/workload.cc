@@ -1,6 +1,7 @@
 #include "tests/simulator/workload.h"
 
 #include "tests/simulator/model.h"
+#include "text/grammar/grammar_spec.h"
 
 namespace baton::sim {
 
@@ -17,7 +18,13 @@ PreparedRequest Workload::Next() {
   if (random_.OneIn(3)) request.job.set_priority(random_.Between(-1, 1));
   if (random_.OneIn(4)) request.job.add_stop_token_ids(kVocabSize - 1);
   if (random_.OneIn(4)) request.job.mutable_sampling()->set_frequency_penalty(1);
-  if (random_.OneIn(6)) request.stop = {TextOf(0) + TextOf(random_.Between(0, kCommonTokens - 1))};
+  if (random_.OneIn(6)) {
+    request.stop = {TextOf(0) + TextOf(random_.Between(0, kCommonTokens - 1))};
+  } else if (random_.OneIn(4)) {
+    request.job.set_min_tokens(random_.Between(1, 8));
+  }
+  if (random_.OneIn(6)) request.job.set_grammar(SerializeGrammar(GrammarSpec::Regex(kGrammar)));
+  if (random_.OneIn(8)) request.job.set_cache_salt("salt");
   return request;
 }
 
