@@ -1,4 +1,4 @@
-load("//bazel:defs.bzl", "baton_library", "baton_test")
+load("//bazel:defs.bzl", "baton_fuzzer", "baton_library", "baton_test")
 
 package(default_visibility = [":users"])
 
@@ -47,7 +47,7 @@ baton_library(
         ":utf8",
         "//base:status",
         "//base:types",
-        "//base/files:file",
+        "//base/files:json_file",
         "//text/stages",
         "//text/stages:byte_level",
         "//text/stages:tokenizer_json",
@@ -127,6 +127,7 @@ baton_test(
 baton_test(
     name = "text_test",
     srcs = [
+        "plain_spans_test.cc",
         "streaming_test.cc",
         "tokenizer_test.cc",
     ],
@@ -149,5 +150,25 @@ baton_test(
         ":tokenizer",
         "//base/files:json_file",
         "//tests/fixtures:real_model",
+    ],
+)
+
+baton_fuzzer(
+    name = "tokenizer_fuzz",
+    data = [":testdata"],
+    deps = [
+        ":detokenizer",
+        ":tokenizer",
+        ":utf8",
+    ],
+)
+
+cc_binary(
+    name = "tokenizer_benchmark",
+    srcs = ["tokenizer_benchmark.cc"],
+    deps = [
+        ":tokenizer",
+        "//base:status",
+        "//base/files:file",
     ],
 )

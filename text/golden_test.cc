@@ -28,11 +28,14 @@ void ExpectTokenizerGoldens(const std::string& folder, const std::string& name) 
         << texts[i];
   }
   EXPECT_EQ(tokenizer.Encode(texts[0], true).value(), golden.at("wrapped").get<Ids>());
+  const TextSpan all[] = {{0, texts.back().size()}};
+  EXPECT_EQ(tokenizer.Encode(texts.back(), false, all).value(), golden.at("plain").get<Ids>());
+  EXPECT_EQ(
+      Detokenize(tokenizer, golden.at("ids").back().get<Ids>(), /*skip_special_tokens=*/false),
+      golden.at("kept").get<std::string>());
   for (const json& reply : golden.at("replies")) {
-    Detokenizer detokenizer(tokenizer);
-    std::string text;
-    for (const TokenId id : reply.at("ids")) text += detokenizer.Push(id);
-    EXPECT_EQ(text + detokenizer.Flush(), reply.at("text").get<std::string>());
+    EXPECT_EQ(Detokenize(tokenizer, reply.at("ids").get<Ids>(), /*skip_special_tokens=*/true),
+              reply.at("text").get<std::string>());
   }
 }
 
@@ -45,7 +48,9 @@ TEST_P(TokenizerStyleTest, EncodesAndDecodesAsHuggingFace) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, TokenizerStyleTest,
-                         testing::Values("gpt2", "smollm", "llama3", "qwen", "rare"), ParamName);
+                         testing::Values("gpt2", "smollm", "llama3", "qwen", "rare", "llama2",
+                                         "mistral", "metaspace"),
+                         ParamName);
 
 TEST(RealModelTest, TokenizesAsHuggingFace) {
   const absl::StatusOr<std::string> folder = RealModelFolder();

@@ -59,6 +59,27 @@ TEST(DetokenizerTest, SkipsSpecialTokensAndIdsOutsideTheVocabulary) {
   EXPECT_THAT(Pieces({0xC3, 257, 300, -1, 0xA9}), ElementsAre("", "", "", "", "é", ""));
 }
 
+TEST(DetokenizerTest, KeepsSpecialTokensIfAsked) {
+  EXPECT_EQ(Detokenizer(Tokenizer::Synthetic(300), {.skip_special_tokens = false}).Push(257),
+            "<|im_end|>");
+  EXPECT_EQ(Detokenizer(Tokenizer::Synthetic(300)).Push(257, /*keep=*/true), "<|im_end|>");
+}
+
+TEST(DetokenizerTest, APromptAndItsReplyJoinUpWhereverTheyAreCut) {
+  const std::string text = "the  runner 🏃\n hands over";
+  for (const std::string style : {"llama2", "mistral"}) {
+    ASSERT_OK_AND_ASSIGN(const Tokenizer tokenizer, Tokenizer::Load("text/testdata/" + style));
+    const std::vector<TokenId> ids = tokenizer.Encode(text, /*add_special_tokens=*/true).value();
+    for (size_t cut = 2; cut < ids.size(); ++cut) {
+      std::string joined = Detokenize(tokenizer, {ids.data(), cut}, /*skip_special_tokens=*/true);
+      if (joined.ends_with("\uFFFD")) continue;  // No prompt ends inside a character.
+      Detokenizer reply(tokenizer);
+      for (const TokenId id : std::span(ids).subspan(cut)) joined += reply.Push(id);
+      EXPECT_EQ(joined, text) << style << " " << cut;
+    }
+  }
+}
+
 // What each piece gives, and then "<stop>" if it stopped, or else Flush().
 Strings Cut(const Strings& stops, const Strings& pieces) {
   StopStrings cutter(stops);

@@ -1,11 +1,12 @@
 #include "text/tokenizer.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <string>
 #include <utility>
 
 #include "absl/log/check.h"
-#include "base/files/file.h"
+#include "base/files/json_file.h"
 #include "base/status.h"
 #include "text/stages/byte_level.h"
 #include "text/stages/stages.h"
@@ -56,15 +57,16 @@ Tokenizer::Tokenizer(TokenizerStages stages)
 
 absl::StatusOr<Tokenizer> Tokenizer::Load(const std::filesystem::path& folder) {
   const std::string path = folder / "tokenizer.json";
-  ASSIGN_OR_RETURN(const MappedFile file, MappedFile::Open(path));
-  ASSIGN_OR_RETURN(TokenizerStages stages, ParseTokenizerJson(file.bytes(), path));
+  ASSIGN_OR_RETURN(const nlohmann::json file, ReadJsonFile(path));
+  ASSIGN_OR_RETURN(TokenizerStages stages, ReadTokenizerJson(file, path));
   ASSIGN_OR_RETURN(TokenizerConfig config, ReadTokenizerConfig(folder));
   stages.named_tokens = std::move(config.special_tokens);
   return Tokenizer(std::move(stages));
 }
 
 absl::StatusOr<Tokenizer> Tokenizer::FromJson(std::string_view json, std::string_view source) {
-  ASSIGN_OR_RETURN(TokenizerStages stages, ParseTokenizerJson(json, source));
+  ASSIGN_OR_RETURN(const nlohmann::json file, ParseJsonObject(json, source));
+  ASSIGN_OR_RETURN(TokenizerStages stages, ReadTokenizerJson(file, source));
   return Tokenizer(std::move(stages));
 }
 

@@ -16,7 +16,8 @@ struct TokenizerConfig {
   std::map<std::string, std::string> special_tokens;
 };
 
-// A folder without the file has the empty config.
+// As in transformers, special_tokens_map.json overrides a file that is too old to have
+// added_tokens_decoder. A folder with neither has the empty config.
 absl::StatusOr<TokenizerConfig> ReadTokenizerConfig(const std::filesystem::path& folder);
 
 }  // namespace baton

@@ -46,6 +46,9 @@ TEST(TokenizerTest, RefusesWhatItLacksByName) {
       {"BPE", "Unigram", R"(model: type "Unigram")"},
       {R"("merges")", R"("dropout": 0.1, "merges")", "dropout"},
       {R"("merges")", R"("end_of_word_suffix": "</w>", "merges")", "end_of_word_suffix"},
+      {R"("NFC")", R"("Replace", "pattern": {"Regex": " +"}, "content": " ")", "Regex"},
+      {R"("ByteLevel"})", R"("Strip"})", R"(decoder: type "Strip")"},
+      {R"("ByteLevel"})", R"("ByteFallback"})", "one ByteLevel"},
       {"NFC", "Lowercase", R"(normalizer: type "Lowercase")"},
       {"Split", "Whitespace", R"(pre_tokenizer: type "Whitespace")"},
       {"Isolated", "Contiguous", "Contiguous"},
@@ -71,6 +74,9 @@ TEST(TokenizerTest, NamesTheDamagedPartOfAFile) {
       {R"("a b")", "7", "two tokens"},
       {"[ab]+", "(a", "bad pattern"},
       {"null", R"({"type": "TemplateProcessing", "single": [1]})", "post_processor"},
+      {R"("merges": ["a b"]})", "", "cut short"},
+      {kFile, "<!DOCTYPE html>", "HTML"},
+      {kFile, "", "is empty"},
       {kFile, "version https://git-lfs.github.com/spec/v1\n", "LFS"},
   };
   for (const auto& [from, to, named] : edits) {
@@ -88,6 +94,10 @@ TEST(TokenizerTest, TakesTheEndOfSequenceTokenFromTheConfig) {
   EXPECT_EQ(Tokenizer::Load(folder.path()).value().eos_token(), std::nullopt);
   folder.Write("tokenizer_config.json", R"({"eos_token": {"content": "</s>"}})");
   EXPECT_EQ(Tokenizer::Load(folder.path()).value().eos_token(), 3);
+  folder.Write("special_tokens_map.json", R"({"eos_token": "ab"})");
+  EXPECT_EQ(Tokenizer::Load(folder.path()).value().eos_token(), 2);
+  folder.Write("tokenizer_config.json", R"({"eos_token": "</s>", "added_tokens_decoder": {}})");
+  EXPECT_EQ(Tokenizer::Load(folder.path()).value().eos_token(), 3);
 }
 
 TEST(TokenizerTest, RefusesTextThatIsNotUtf8) {
@@ -101,11 +111,27 @@ TEST(TokenizerTest, APatternThatBacktracksWithoutBoundIsAnError) {
 
 // Any of these would outlast the test's time limit if a stage were quadratic.
 TEST(TokenizerTest, CopesWithAMegabyteThatIsOneWord) {
-  ASSERT_OK_AND_ASSIGN(const Tokenizer tokenizer, Tokenizer::Load("text/testdata/qwen"));
-  for (const char* part : {"a", "ab", " ", "\n ", "7", "接", "<|im_", "\u0316\u0305"}) {
-    const std::string text = Repeat(part, 1 << 20);
-    ASSERT_OK_AND_ASSIGN(const std::vector<TokenId> ids, tokenizer.Encode(text, false));
-    EXPECT_EQ(Bytes(tokenizer, ids).size(), text.size()) << part;
+  for (const std::string style : {"qwen", "llama2"}) {
+    ASSERT_OK_AND_ASSIGN(const Tokenizer tokenizer, Tokenizer::Load("text/testdata/" + style));
+    for (const char* part : {"a", "ab", " ", "\n ", "7", "接", "<|im_", "\u0316\u0305"}) {
+      const std::string text = Repeat(part, 1 << 20);
+      ASSERT_OK_AND_ASSIGN(const std::vector<TokenId> ids, tokenizer.Encode(text, false));
+      EXPECT_EQ(Bytes(tokenizer, ids).size(), text.size() + (style == "llama2" ? 1 : 0)) << part;
+    }
+  }
+}
+
+TEST(TokenizerTest, GivesUpExactlyWhenATextHasTooManyTokens) {
+  for (const std::string style : {"llama3", "mistral"}) {
+    ASSERT_OK_AND_ASSIGN(const Tokenizer tokenizer, Tokenizer::Load("text/testdata/" + style));
+    for (const char* part : {"a", " ", " wholeword", "the runner ", "<s><|im_end|>"}) {
+      const std::string text = Repeat(part, 2000);
+      const std::vector<TokenId> ids = tokenizer.Encode(text, true).value();
+      const int size = static_cast<int>(ids.size());
+      EXPECT_EQ(tokenizer.Encode(text, true, {}, size).value(), ids);
+      EXPECT_THAT(tokenizer.Encode(text, true, {}, size - 1), IsError(kOutOfRange, "more than"));
+      EXPECT_THAT(tokenizer.Encode(text, true, {}, 0), IsError(kOutOfRange, "more than 0"));
+    }
   }
 }
 

@@ -77,7 +77,6 @@ baton_library(
     deps = [
         ":stages",
         "//base:status",
-        "//base/files:json_file",
         "//text:json_fields",
         "//text:utf8",
     ],

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "absl/strings/str_split.h"
-#include "base/files/json_file.h"
 #include "base/status.h"
 #include "text/json_fields.h"
 #include "text/utf8.h"
@@ -319,7 +318,7 @@ absl::Status ReadDecoder(const Json& section, TokenizerStages& stages) {
 
 }  // namespace
 
-absl::StatusOr<TokenizerStages> ParseTokenizerJson(std::string_view text, std::string_view source) {
+absl::StatusOr<TokenizerStages> ReadTokenizerJson(const Json& file, std::string_view source) {
   // Each reader may use what the earlier ones found.
   constexpr std::pair<const char*, absl::Status (*)(const Json&, TokenizerStages&)> kSections[] = {
       {"model", ReadModel},
@@ -329,7 +328,6 @@ absl::StatusOr<TokenizerStages> ParseTokenizerJson(std::string_view text, std::s
       {"post_processor", ReadPostProcessor},
       {"decoder", ReadDecoder},
   };
-  ASSIGN_OR_RETURN(const Json file, ParseJsonObject(text, source));
   TokenizerStages stages;
   for (const auto& [name, read] : kSections) {
     RETURN_IF_ERROR(Annotate(read(Member(file, name), stages), absl::StrCat(source, ": ", name)));

@@ -8,6 +8,7 @@ import random
 from pathlib import Path
 from typing import Any
 
+import sentencepiece_style as spm
 from texts import EDGE_CASES, PROSE
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, processors
 from tokenizers import pre_tokenizers as pre
@@ -83,11 +84,25 @@ def tiny_tokenizers() -> dict[str, Any]:
     )
 
     styles = {"gpt2": train([gpt2_bytes]), "smollm": smollm, "llama3": llama3, "qwen": qwen}
+    corpus = PROSE + EDGE_CASES[9:10]
+    styles |= {
+        "llama2": spm.like_llama2(spm.train(corpus, 230, alphabet=90)),
+        "mistral": spm.like_mistral(spm.train(corpus, 230, alphabet=90)),
+        # Characters of four bytes are unknown to it.
+        "metaspace": spm.with_rare_options(spm.train(corpus, 230, 90, byte_tokens=range(0xF0))),
+    }
     files = {name: json.loads(it.to_str()) for name, it in (styles | {"rare": rare}).items()}
 
     old = files["gpt2"]["model"]
     old["merges"] = [" ".join(pair) for pair in old["merges"]]
     del old["type"], files["gpt2"]["pre_tokenizer"]["use_regex"]
+
+    files["llama2"]["added_tokens"][2]["normalized"] = True  # As in early conversions.
+    files["metaspace"]["pre_tokenizer"] = {
+        "type": "Metaspace",
+        "replacement": spm.MARK,
+        "add_prefix_space": True,
+    }
 
     whole = files["llama3"]["model"]
     whole["ignore_merges"] = True
@@ -101,12 +116,21 @@ def tokenizer_goldens(tokenizer: Any) -> dict[str, Any]:
     # Random tokens often end inside a character, and some ids lie past the vocabulary.
     size = tokenizer.get_vocab_size()
     generator = random.Random(1)
-    replies = ids + [generator.choices(range(size + 9), k=12) for _ in range(20)]
+    # Next to a stray fallback byte Baton differs on purpose: see detokenizer.h.
+    drawn = [i for i in range(size + 9) if not (tokenizer.id_to_token(i) or "").startswith("<0x")]
+    replies = ids + [generator.choices(drawn, k=12) for _ in range(20)]
+    # decode() itself fails to skip a special token whose spelling the normalizer changes.
+    special = {id_ for id_, token in tokenizer.get_added_tokens_decoder().items() if token.special}
+    decoded = [tokenizer.decode([id_ for id_ in reply if id_ not in special]) for reply in replies]
+    plain = Tokenizer.from_str(tokenizer.to_str())
+    plain.encode_special_tokens = True
     return {
         "size": size,
         "ids": ids,
+        "plain": plain.encode(texts[-1], add_special_tokens=False).ids,
+        "kept": tokenizer.decode(ids[-1], skip_special_tokens=False),
         "wrapped": tokenizer.encode(texts[0]).ids,
-        "replies": [{"ids": reply, "text": tokenizer.decode(reply)} for reply in replies],
+        "replies": [{"ids": it, "text": text} for it, text in zip(replies, decoded, strict=True)],
     }
 
 

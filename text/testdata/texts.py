@@ -35,4 +35,6 @@ EDGE_CASES = [
     "a  <left>  b  <right>  c <both>\u3000<both> \n<right>\n\n<left>",
     "word swordfish word_ éword word\u0301 (word) <think>word</think><think>ing",
     "caf\u00e9! cafe\u0301! wholeword wholewords",
+    "<s>[INST] the runner[/INST]next </s></s> <s> ▁a▁ b <0x41> <unk>\U0001f3c3\x01é\U0001f3c3 e",
+    "the runner<s> hands<|im_end|>over</s> the[INST]  baton </s>",
 ]
