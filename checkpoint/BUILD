@@ -17,6 +17,7 @@ baton_library(
     visibility = USERS,
     deps = [
         ":digest",
+        ":local_folder",
         ":model_config",
         ":model_files",
         "//base/files:json_file",
@@ -28,6 +29,7 @@ baton_library(
     visibility = USERS,
     deps = [
         ":dummy_weights",
+        ":local_folder",
         ":stored_weights",
         ":weights",
         "//base:status",
@@ -44,6 +46,7 @@ baton_library(
         ":config_fields",
         ":digest",
         ":quantization_config",
+        ":rope_config",
         "//base:status",
         "//base:types",
         "//base/files:file",
@@ -94,6 +97,22 @@ baton_library(
 baton_library(
     name = "quantization_config",
     deps = [":config_fields"],
+)
+
+baton_library(
+    name = "rope_config",
+    deps = [
+        ":config_fields",
+        "//base:overloaded",
+    ],
+)
+
+baton_library(
+    name = "local_folder",
+    deps = [
+        "//base/files:file",
+        "//checkpoint/hub:names",
+    ],
 )
 
 baton_library(
@@ -159,6 +178,7 @@ baton_test(
     srcs = [
         "checkpoint_test.cc",
         "model_config_test.cc",
+        "sampling_defaults_test.cc",
         "weights_test.cc",
     ],
     deps = [
@@ -168,6 +188,7 @@ baton_test(
         ":model_config",
         ":quantize",
         ":rope",
+        ":sampling_defaults",
         ":stored_weights",
         "//base/files:file",
         "//base/files:json_file",

@@ -3,10 +3,13 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "base/files/file.h"
 #include "base/files/json_file.h"
 #include "base/status.h"
 #include "checkpoint/digest.h"
+#include "checkpoint/local_folder.h"
 
 namespace baton {
 namespace {
@@ -26,6 +29,11 @@ absl::Status CheckNoneLeftOut(const Weights& weights, const ModelConfig& config,
                 "num_hidden_layers");
 }
 
+// The same for a copy that went through Windows. No JSON string holds a bare carriage return.
+std::string JsonDigest(std::string_view text) {
+  return HexDigest(absl::StrReplaceAll(absl::StripPrefix(text, "\uFEFF"), {{"\r", ""}}));
+}
+
 }  // namespace
 
 absl::StatusOr<Checkpoint> Checkpoint::Open(const CheckpointSpec& spec) {
@@ -35,8 +43,9 @@ absl::StatusOr<Checkpoint> Checkpoint::Open(const CheckpointSpec& spec) {
 
   const std::string tokenizer_path = checkpoint.folder() + "/tokenizer.json";
   if (!spec.dummy_weights || FileExists(tokenizer_path)) {
+    RETURN_IF_ERROR(RequireFile(checkpoint.folder(), "tokenizer.json"));
     ASSIGN_OR_RETURN(const MappedFile tokenizer, MappedFile::Open(tokenizer_path));
-    checkpoint.tokenizer_digest_ = HexDigest(tokenizer.bytes());
+    checkpoint.tokenizer_digest_ = JsonDigest(tokenizer.bytes());
   }
   return checkpoint;
 }

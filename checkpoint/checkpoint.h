@@ -25,7 +25,7 @@ class Checkpoint {
   bool has_tokenizer() const { return !tokenizer_digest_.empty(); }
 
   // Short hex strings. The config's is over the parsed values, so spelling does not change it. The
-  // tokenizer's is over the bytes of tokenizer.json, or "none".
+  // tokenizer's is over tokenizer.json without any byte order mark or carriage return, or "none".
   std::string ConfigDigest() const { return config_.Digest(); }
   std::string TokenizerDigest() const { return has_tokenizer() ? tokenizer_digest_ : "none"; }
 

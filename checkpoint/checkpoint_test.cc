@@ -1,5 +1,7 @@
 #include "checkpoint/checkpoint.h"
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <string>
@@ -34,6 +36,11 @@ class CheckpointTest : public testing::Test {
 
   void Edit(const std::string& file, std::string_view from, std::string_view to) {
     folder_.Write(file, absl::StrReplaceAll(ReadFile(folder_ / file).value(), {{from, to}}));
+  }
+  // What start-up makes of the folder.
+  absl::Status OpenAll() {
+    ASSIGN_OR_RETURN(const Checkpoint checkpoint, Checkpoint::Open({.model = folder_.path()}));
+    return checkpoint.OpenWeights().status();
   }
   Checkpoint OpenFolder() { return Checkpoint::Open({.model = folder_.path()}).value(); }
 
@@ -117,6 +124,111 @@ TEST_F(CheckpointTest, RefusesAConfigThatLeavesOutWeights) {
                   ReadFile(FixturePath(fixture + "/model.safetensors")).value());
     EXPECT_THAT(OpenFolder().OpenWeights(),
                 IsError(kInvalidArgument, "config.json: architectures"));
+  }
+}
+
+TEST_F(CheckpointTest, NamesEachDamagedFileWithItsRemedy) {
+  for (const std::string file :
+       {"config.json", "generation_config.json", "tokenizer.json", "model.safetensors.index.json",
+        "model-00002-of-00003.safetensors"}) {
+    const std::string& whole = hub_.files[file];
+    std::vector<std::pair<std::string, const char*>> damages = {
+        {"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "git lfs pull"},
+        {"\n<!DOCTYPE html><html>", "download the raw file"},
+        {"", "download it again"}};
+    // Only the router parses tokenizer.json.
+    if (file != "tokenizer.json") {
+      damages.emplace_back(whole.substr(0, whole.size() / 2), "cut short");
+      damages.emplace_back(whole.substr(0, whole.size() - 2), "cut short");
+    }
+    for (const auto& [content, remedy] : damages) {
+      folder_.Write(file, content);
+      EXPECT_THAT(OpenAll(), IsError(kInvalidArgument, file));
+      EXPECT_THAT(OpenAll(), IsError(kInvalidArgument, remedy));
+    }
+    std::filesystem::remove(folder_ / file);
+    if (file == "generation_config.json") {
+      EXPECT_OK(OpenAll());
+    } else {
+      EXPECT_THAT(OpenAll(), IsError(kNotFound, file));
+    }
+    std::filesystem::create_symlink("../../blobs/gone", folder_ / file);
+    EXPECT_THAT(OpenAll(), IsError(kNotFound, file + " is a broken link"));
+    folder_.Write(file, whole);
+  }
+}
+
+TEST_F(CheckpointTest, SaysWhatToDoWithAFolderInAnotherFormat) {
+  const std::array<const char*, 3> cases[] = {
+      {"tokenizer.json", "tokenizer.model", "AutoTokenizer"},
+      {"config.json", "model.Q4_K_M.gguf", "GGUF"},
+      {"config.json", "adapter_config.json", "LoRA"}};
+  for (const auto& [missing, present, remedy] : cases) {
+    std::filesystem::remove(folder_ / missing);
+    folder_.Write(present, "x");
+    EXPECT_THAT(OpenAll(), IsError(kNotFound, remedy));
+  }
+}
+
+TEST_F(CheckpointTest, AByteOrderMarkAndCrlfChangeNothing) {
+  const Checkpoint before = OpenFolder();
+  const std::string weights = before.OpenWeights().value()->Digest();
+  for (const auto& [file, content] : hub_.files) {
+    if (!file.ends_with(".json")) continue;
+    folder_.Write(file, "\uFEFF" + absl::StrReplaceAll(content, {{"\n", "\r\n"}}));
+  }
+  EXPECT_EQ(OpenFolder().ConfigDigest(), before.ConfigDigest());
+  EXPECT_EQ(OpenFolder().TokenizerDigest(), before.TokenizerDigest());
+  EXPECT_EQ(OpenFolder().OpenWeights().value()->Digest(), weights);
+}
+
+TEST_F(CheckpointTest, TheTensorsAndNotTheConfigSayWhatTypeTheyAre) {
+  const auto norm = [&] {
+    const WeightArray array = *OpenFolder().OpenWeights().value()->Read("model.norm.weight", {128});
+    std::vector<float> values(array.values.size());
+    std::ranges::transform(array.values, values.begin(), [](Bf16 value) { return ToFloat(value); });
+    return std::pair(OpenFolder().ConfigDigest(), values);
+  };
+  const auto with_neither = norm();
+  for (const char* field : {R"("torch_dtype": "bfloat16",)", R"("dtype": "bfloat16",)",
+                            R"("torch_dtype": "float16",)"}) {
+    folder_.Write("config.json", absl::StrCat("{", field, hub_.files["config.json"].substr(1)));
+    EXPECT_EQ(norm(), with_neither) << field;
+  }
+}
+
+TEST_F(CheckpointTest, OpensEitherFolderOfAModelInTheHubsCache) {
+  ASSERT_OK_AND_ASSIGN(const Checkpoint fetched, Checkpoint::Open({.model = MockHub::kModel}));
+  ASSERT_OK(fetched.OpenWeights());
+  const std::filesystem::path snapshot = fetched.folder();
+  const std::string repo = snapshot.parent_path().parent_path();
+  const auto found = [](const CheckpointSpec& spec) -> absl::StatusOr<std::string> {
+    ASSIGN_OR_RETURN(const Checkpoint checkpoint, Checkpoint::Open(spec));
+    RETURN_IF_ERROR(checkpoint.OpenWeights().status());
+    return checkpoint.folder();
+  };
+  const int requests = hub_.Count("");
+  const std::string older = repo + "/snapshots/" + std::string(40, '0');
+  std::filesystem::create_directory(older);
+  EXPECT_EQ(found({.model = snapshot}).value(), snapshot);
+  EXPECT_EQ(found({.model = repo}).value(), snapshot);
+  EXPECT_EQ(found({.model = repo, .revision = snapshot.filename()}).value(), snapshot);
+  EXPECT_THAT(found({.model = repo, .revision = "v2"}), IsError(kNotFound, "revision \"v2\""));
+
+  std::filesystem::remove(repo + "/refs/main");
+  EXPECT_THAT(found({.model = repo}), IsError(kNotFound, "one of the folders in its snapshots/"));
+  std::filesystem::remove(older);
+  EXPECT_EQ(found({.model = repo}).value(), snapshot);
+  EXPECT_EQ(hub_.Count(""), requests);
+}
+
+TEST_F(CheckpointTest, DownloadsEveryPlaceThatHoldsAChatTemplate) {
+  const char* files[] = {"chat_template.jinja", "chat_template.json",
+                         "additional_chat_templates/tool_use.jinja"};
+  for (const char* file : files) hub_.files[file] = file;
+  ASSERT_OK_AND_ASSIGN(const Checkpoint checkpoint, Checkpoint::Open({.model = MockHub::kModel}));
+  for (const char* file : files) {
+    EXPECT_EQ(ReadFile(checkpoint.folder() + "/" + file).value_or("missing"), file);
   }
 }
 

@@ -1,5 +1,6 @@
 #include "checkpoint/config_fields.h"
 
+#include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <utility>
@@ -47,6 +48,10 @@ void ConfigFields::RefuseValue(const std::string& key, const json& value,
   Refuse(key, absl::StrCat("must be ", wanted, ", not ", shown));
 }
 
+bool ConfigFields::IsNull(const std::string& key) const {
+  return object_ != nullptr && object_->contains(key) && object_->at(key).is_null();
+}
+
 std::vector<std::string> ConfigFields::Keys() const {
   std::vector<std::string> keys;
   if (object_ == nullptr || !object_->is_object()) return keys;
@@ -76,9 +81,10 @@ std::vector<const json*> ConfigFields::Items(const std::string& key) const {
 }
 
 int ConfigFields::ToInteger(const std::string& key, const json& value, int min, int max) const {
-  if (value.is_number_integer() && value.get<double>() >= min && value.get<double>() <= max) {
-    return value.get<int>();
-  }
+  // Python writes 8192.0 for a size that came from a product.
+  const double number = value.is_number() ? value.get<double>() : NAN;
+  if (number == std::floor(number) && number >= min && number <= max)
+    return static_cast<int>(number);
   RefuseValue(key, value, absl::StrCat("an integer from ", min, " to ", max));
   return min;
 }

@@ -26,6 +26,8 @@ class ConfigFields {
   void RefuseText(const std::string& key, std::string_view value, std::string_view supported) const;
 
   bool Has(const std::string& key) const { return Find(key) != nullptr; }
+  // For the few keys where null is not the default.
+  bool IsNull(const std::string& key) const;
   std::vector<std::string> Keys() const;
 
   ConfigFields Object(const std::string& key) const;

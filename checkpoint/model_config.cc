@@ -22,7 +22,6 @@ constexpr int kMaxVocabulary = 1 << 22;
 constexpr int kMaxWidth = 1 << 18;
 constexpr int kMaxLayers = 1024;
 constexpr int kMaxHeads = 1024;
-constexpr int kMaxPositions = 1 << 24;  // The last that a float holds exactly.
 constexpr int kAnyInt = std::numeric_limits<int>::max();
 
 // What an architecture implies, and transformers' defaults for it.
@@ -31,6 +30,7 @@ struct Family {
   std::string_view model_type;
   int default_positions = 0;
   int default_head_size = 0;  // 0 is hidden_size / num_heads.
+  int default_window = 0;     // 0 is none.
   bool qkv_bias = false;
   bool qk_norm = false;
   bool window_has_switch = false;  // sliding_window counts only with use_sliding_window.
@@ -39,10 +39,11 @@ struct Family {
 
 constexpr Family kFamilies[] = {
     {"LlamaForCausalLM", "llama", 2048},
+    {"MistralForCausalLM", "mistral", 131072, 0, 4096},
     {"DeciLMForCausalLM", "deci", 2048},
-    {"Qwen2ForCausalLM", "qwen2", 32768, 0, /*qkv_bias=*/true, false, true},
-    {"Qwen3ForCausalLM", "qwen3", 32768, 128, false, /*qk_norm=*/true, true},
-    {"MiMoForCausalLM", "mimo", 32768, 0, /*qkv_bias=*/true, false, true, true},
+    {"Qwen2ForCausalLM", "qwen2", 32768, 0, 4096, /*qkv_bias=*/true, false, true},
+    {"Qwen3ForCausalLM", "qwen3", 32768, 128, 4096, false, /*qk_norm=*/true, true},
+    {"MiMoForCausalLM", "mimo", 32768, 0, 4096, /*qkv_bias=*/true, false, true, true},
 };
 
 const Family& ReadFamily(const ConfigFields& fields) {
@@ -95,61 +96,25 @@ std::vector<int> ReadKvHeads(const ConfigFields& fields, const ModelConfig& conf
   return heads;
 }
 
-Llama3Scaling ReadLlama3Scaling(const ConfigFields& rope) {
-  const Llama3Scaling scaling = {
-      .factor = rope.Positive("factor"),
-      .low_freq_factor = rope.Positive("low_freq_factor"),
-      .high_freq_factor = rope.Positive("high_freq_factor"),
-      .original_max_position_embeddings =
-          rope.Count("original_max_position_embeddings", kMaxPositions),
-  };
-  if (scaling.factor < 1) rope.Refuse("factor", "must be at least 1");
-  if (scaling.high_freq_factor <= scaling.low_freq_factor) {
-    rope.Refuse("high_freq_factor", "must be above low_freq_factor");
-  }
-  return scaling;
-}
-
-// transformers 4 writes rope_theta beside rope_scaling, and 5 puts everything in rope_parameters.
-RopeConfig ReadRope(const ConfigFields& fields) {
-  const std::string key = fields.Has("rope_scaling") ? "rope_scaling" : "rope_parameters";
-  const ConfigFields rope = fields.Object(key);
-  for (const ConfigFields& place : {fields, rope}) {
-    if (place.Positive("partial_rotary_factor", 1) != 1) {
-      place.Refuse("partial_rotary_factor", "must be 1: Baton rotates whole heads");
+bool AnyLayerSlides(const ConfigFields& fields, const Family& family, int layers) {
+  if (fields.Has("layer_types")) {
+    const std::vector<std::string> types = fields.Texts("layer_types");
+    for (const std::string& type : types) {
+      if (type == "full_attention" || type == "sliding_attention") continue;
+      fields.RefuseText("layer_types", type, "full_attention and sliding_attention");
     }
+    return std::ranges::count(types, "sliding_attention") > 0;
   }
-
-  const ConfigFields& theta_place = rope.Has("rope_theta") ? rope : fields;
-  RopeConfig config = {.theta = theta_place.Positive("rope_theta", 10000)};
-  if (config.theta <= 1) theta_place.Refuse("rope_theta", "must be above 1");
-
-  const std::string type_key = rope.Has("type") && !rope.Has("rope_type") ? "type" : "rope_type";
-  const bool plain = !fields.Has(key) || (rope.Has("rope_theta") && !rope.Has("factor"));
-  const std::string type = plain ? rope.Text(type_key, "default") : rope.Text(type_key);
-  if (type == "llama3") {
-    config.llama3 = ReadLlama3Scaling(rope);
-  } else if (type != "default") {
-    rope.RefuseText(type_key, type, "default and llama3");
-  }
-  return config;
+  if (!family.window_has_switch) return true;
+  const std::vector<int> full_layers = fields.Integers("max_window_layers", 0, kAnyInt);
+  return fields.Flag("use_sliding_window") && (full_layers.empty() || full_layers[0] < layers);
 }
 
-void RefuseSlidingWindow(const ConfigFields& fields, const Family& family,
-                         const ModelConfig& config) {
-  for (const std::string& type : fields.Texts("layer_types")) {
-    if (type != "full_attention") fields.RefuseText("layer_types", type, "full_attention");
-  }
-  int window = kAnyInt;
-  if (family.window_has_switch) {
-    if (!fields.Flag("use_sliding_window")) return;
-    const std::vector<int> full_layers = fields.Integers("max_window_layers", 0, kAnyInt);
-    if (!full_layers.empty() && full_layers[0] >= config.num_layers) return;
-    window = 4096;
-  }
-  if (fields.Count("sliding_window", kAnyInt, window) < config.max_position_embeddings) {
-    fields.Refuse("sliding_window", "is in use, but Baton runs only full attention");
-  }
+int ReadSlidingWindow(const ConfigFields& fields, const Family& family, const ModelConfig& config) {
+  const std::string key = "sliding_window";
+  if (!AnyLayerSlides(fields, family, config.num_layers) || fields.IsNull(key)) return 0;
+  const int window = fields.Count(key, kAnyInt, family.default_window);
+  return window < config.max_position_embeddings ? window : 0;
 }
 
 void RefuseOtherLayers(const ConfigFields& fields, const Family& family) {
@@ -168,6 +133,8 @@ void RefuseOtherLayers(const ConfigFields& fields, const Family& family) {
 
 ModelConfig ReadShape(const ConfigFields& fields, const Family& family) {
   RefuseOtherLayers(fields, family);
+  const int positions =
+      fields.Count("max_position_embeddings", kMaxPositions, family.default_positions);
   ModelConfig config = {
       .architecture = std::string(family.architecture),
       .vocab_size = fields.Count("vocab_size", kMaxVocabulary),
@@ -175,19 +142,18 @@ ModelConfig ReadShape(const ConfigFields& fields, const Family& family) {
       .intermediate_size = ReadWidth(fields, "intermediate_size"),
       .num_layers = fields.Count("num_hidden_layers", kMaxLayers),
       .num_heads = fields.Count("num_attention_heads", kMaxHeads),
-      .max_position_embeddings =
-          fields.Count("max_position_embeddings", kMaxPositions, family.default_positions),
       .rms_norm_eps = fields.Positive("rms_norm_eps", 1e-6F),
       .tied_embeddings = fields.Flag("tie_word_embeddings"),
       .qkv_bias = family.qkv_bias,
       .qk_norm = family.qk_norm,
-      .rope = ReadRope(fields),
+      .rope = ReadRopeConfig(fields, positions),
       .fp8_weights = ReadQuantizationConfig(fields),
   };
   if (config.rms_norm_eps >= 1) fields.Refuse("rms_norm_eps", "must be below 1");
   config.head_size = ReadHeadSize(fields, family, config);
   config.kv_heads = ReadKvHeads(fields, config);
-  RefuseSlidingWindow(fields, family, config);
+  config.max_position_embeddings = config.rope.Context(positions);
+  config.sliding_window = ReadSlidingWindow(fields, family, config);
   if (family.may_have_mtp_head) {
     const std::vector<int> heads = fields.Integers("num_nextn_predict_layers", 0, kMaxLayers);
     config.has_mtp_head = !heads.empty() && heads[0] > 0;
@@ -218,15 +184,13 @@ int64_t ModelConfig::LayerMatrixCount() const {
 }
 
 std::string ModelConfig::Digest() const {
-  // These bindings stop compiling when a struct gains a field, so that none is forgotten.
+  // These bindings stop compiling when the struct gains a field, so that none is forgotten.
   const auto& [name, vocab, hidden, intermediate, layers, heads, head, positions, kv, eps, tied,
-               bias, norm, rotary, eos, only_for_drafts, in_the_numerics] = *this;
-  const auto& [theta, llama3] = rotary;
-  const auto [factor, low, high, original] = llama3.value_or(Llama3Scaling());
-  return HexDigest(absl::StrFormat("%s %d %d %d %d %d %d %d [%s] %a %d %d %d %a %a %a %a %d [%s]",
-                                   name, vocab, hidden, intermediate, layers, heads, head,
-                                   positions, absl::StrJoin(kv, " "), eps, tied, bias, norm, theta,
-                                   factor, low, high, original, absl::StrJoin(eos, " ")));
+               bias, norm, rotary, eos, only_for_drafts, in_the_numerics, never_reached] = *this;
+  return HexDigest(absl::StrFormat("%s %d %d %d %d %d %d %d [%s] %a %d %d %d %s [%s]", name, vocab,
+                                   hidden, intermediate, layers, heads, head, positions,
+                                   absl::StrJoin(kv, " "), eps, tied, bias, norm, rotary.ToString(),
+                                   absl::StrJoin(eos, " ")));
 }
 
 ModelConfig ReadLlamaShape(const ConfigFields& fields) { return ReadShape(fields, kFamilies[0]); }
@@ -242,8 +206,8 @@ absl::StatusOr<ModelConfig> ReadModelConfig(const std::string& folder) {
   }
   std::set<TokenId> eos;
   for (const ConfigFields& file : files) {
-    for (const TokenId id : file.Integers("eos_token_id", 0, kAnyInt)) {
-      if (id < config.vocab_size) eos.insert(id);  // Any other can never be sampled.
+    for (const TokenId id : file.Integers("eos_token_id", -1, kAnyInt)) {
+      if (id >= 0 && id < config.vocab_size) eos.insert(id);  // Any other can never be sampled.
     }
     RETURN_IF_ERROR(file.status());
   }

@@ -2,29 +2,14 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/types.h"
+#include "checkpoint/rope_config.h"
 
 namespace baton {
-
-class ConfigFields;
-
-// Llama 3's stretching of the slow rotations.
-struct Llama3Scaling {
-  float factor = 0;
-  float low_freq_factor = 0;
-  float high_freq_factor = 0;
-  int original_max_position_embeddings = 0;
-};
-
-struct RopeConfig {
-  float theta = 0;
-  std::optional<Llama3Scaling> llama3;
-};
 
 struct ModelConfig {
   std::string architecture;  // Such as "LlamaForCausalLM".
@@ -33,9 +18,9 @@ struct ModelConfig {
   int intermediate_size = 0;
   int num_layers = 0;
   int num_heads = 0;
-  int head_size = 0;  // 64 or 128. num_heads * head_size need not be hidden_size.
-  int max_position_embeddings = 0;
-  std::vector<int> kv_heads;  // [layers]. Each divides num_heads.
+  int head_size = 0;                // 64 or 128. num_heads * head_size need not be hidden_size.
+  int max_position_embeddings = 0;  // With what linear or YaRN scaling adds.
+  std::vector<int> kv_heads;        // [layers]. Each divides num_heads.
   float rms_norm_eps = 0;
   bool tied_embeddings = false;
   bool qkv_bias = false;
@@ -44,6 +29,8 @@ struct ModelConfig {
   std::vector<TokenId> eos_token_ids;  // Of both files: sorted, distinct, in the vocabulary.
   bool has_mtp_head = false;
   bool fp8_weights = false;  // Some matrices are stored as FP8.
+  // 0, or a window shorter than the context. Attention is full, so no sequence may outgrow it.
+  int sliding_window = 0;
 
   // Tied embeddings count once, and an MTP head not at all.
   int64_t ParameterCount() const;

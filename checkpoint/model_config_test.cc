@@ -1,6 +1,7 @@
 #include "checkpoint/model_config.h"
 
 #include <nlohmann/json.hpp>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -144,6 +145,63 @@ TEST_F(ModelConfigTest, EverySpellingOfLlama3RopeGivesOneTable) {
   EXPECT_EQ(RopeFrequencies(plain).back(), 8 * RopeFrequencies(expected).back());
 }
 
+TEST_F(ModelConfigTest, EachRopeScalingIsThatOfTransformersInTheSpellingsOf4And5) {
+  ASSERT_OK_AND_ASSIGN(const json golden, ReadJsonFile(FixturePath("rope/golden.json")));
+  std::set<std::string> digests;
+  for (const json& expected : golden["cases"]) {
+    for (const json& spelling : expected["configs"]) {
+      SCOPED_TRACE(spelling.dump());
+      folder_.Write("config.json", spelling.dump());
+      ASSERT_OK_AND_ASSIGN(const ModelConfig config, ReadModelConfig(folder_.path()));
+      EXPECT_THAT(RopeFrequencies(config),
+                  testing::Pointwise(testing::FloatEq(),
+                                     expected["frequencies"].get<std::vector<float>>()));
+      EXPECT_FLOAT_EQ(RopeAmplitude(config), expected["amplitude"].get<float>());
+      digests.insert(config.Digest());
+    }
+  }
+  // Two of the cases only imply what another states.
+  EXPECT_EQ(digests.size(), golden["cases"].size() - 2);
+}
+
+TEST_F(ModelConfigTest, LinearAndYarnScalingLengthenTheContext) {
+  const std::pair<const char*, int> cases[] = {
+      {R"("rope_scaling": {"type": "linear", "factor": 4})", 8192},
+      {R"("rope_scaling": {"type": "yarn", "factor": 4})", 8192},
+      {R"("rope_scaling": {"type": "yarn", "factor": 4, "original_max_position_embeddings": 512.0})",
+       2048},
+      {R"("rope_scaling": {"type": "linear", "factor": 1e30})", 1 << 24},
+      {"", 2048}};
+  for (const auto& [fields, context] : cases) {
+    ASSERT_OK_AND_ASSIGN(const ModelConfig config, ReadChanged("llama", fields));
+    EXPECT_EQ(config.max_position_embeddings, context) << fields;
+  }
+}
+
+TEST_F(ModelConfigTest, ScalingThatIsAddedToAConfigOfTransformers5KeepsItsTheta) {
+  EXPECT_EQ(ReadChanged("qwen3", R"("rope_scaling": {"type": "yarn", "factor": 4})")->rope.theta,
+            50000);
+}
+
+TEST_F(ModelConfigTest, KnowsASlidingWindowThatIsInUseAndShorterThanTheContext) {
+  const std::string mistral = R"("architectures": ["MistralForCausalLM"],
+                                 "max_position_embeddings": 32768)";
+  const std::pair<std::string, int> cases[] = {
+      {R"("sliding_window": 64, "use_sliding_window": false)", 0},
+      {R"("sliding_window": 64, "use_sliding_window": true, "max_window_layers": 2)", 0},
+      {R"("sliding_window": 64, "use_sliding_window": true, "max_window_layers": 1)", 64},
+      {R"("sliding_window": 2048, "use_sliding_window": true)", 0},
+      {R"("sliding_window": 64, "layer_types": ["full_attention", "full_attention"])", 0},
+      {R"("sliding_window": 64, "layer_types": ["full_attention", "sliding_attention"])", 64},
+      {mistral, 4096},
+      {mistral + R"(, "sliding_window": null)", 0},
+      {mistral + R"(, "sliding_window": 512)", 512}};
+  for (const auto& [fields, window] : cases) {
+    ASSERT_OK_AND_ASSIGN(const ModelConfig config, ReadChanged("qwen2", fields));
+    EXPECT_EQ(config.sliding_window, window) << fields;
+  }
+}
+
 TEST_F(ModelConfigTest, ReadsKvHeadsPerLayerInBothSpellings) {
   ASSERT_OK_AND_ASSIGN(const ModelConfig deci, ReadModelConfig(FixturePath("deci")));
   EXPECT_THAT(deci.kv_heads, ElementsAre(4, 1, 2));
@@ -166,10 +224,7 @@ TEST_F(ModelConfigTest, EosIdsAreTheUnionOfBothFiles) {
 
 TEST_F(ModelConfigTest, AcceptsSettingsThatChangeNothing) {
   for (const char* fields : {
-           R"("sliding_window": 64, "use_sliding_window": false)",
-           R"("sliding_window": 64, "use_sliding_window": true, "max_window_layers": 2)",
-           R"("sliding_window": 2048, "use_sliding_window": true)",
-           R"("layer_types": ["full_attention", "full_attention"])",
+           R"("dtype": "float32", "eos_token_id": -1, "max_position_embeddings": 2048.0)",
            R"("attention_bias": true, "partial_rotary_factor": 1.0, "quantization_config": null)",
            R"("architectures": null, "torch_dtype": "float16")",
        }) {
@@ -188,17 +243,15 @@ TEST_F(ModelConfigTest, RefusesByNameWhatWouldRunWrongly) {
       {R"("hidden_act": "gelu")", R"(hidden_act is "gelu")"},
       {R"("attention_bias": true)", "attention_bias"},
       {R"("mlp_bias": true)", "mlp_bias"},
-      {R"("rope_scaling": {"rope_type": "yarn"})", R"(rope_scaling.rope_type is "yarn")"},
-      {R"("rope_scaling": {"type": "linear"})", R"(rope_scaling.type is "linear")"},
+      {R"("rope_scaling": {"rope_type": "longrope"})", R"(rope_scaling.rope_type is "longrope")"},
+      {R"("rope_scaling": {"type": "dynamic"})", R"(rope_scaling.type is "dynamic")"},
+      {R"("rope_scaling": {"type": "linear", "factor": 0.5})", "rope_scaling.factor must be"},
+      {R"("rope_scaling": {"type": "yarn", "attn_factor": 0.8})", "rope_scaling.attn_factor"},
       {R"("rope_scaling": {"factor": 2})", "rope_scaling.rope_type is missing"},
       {R"("rope_scaling": {"rope_type": "llama3"})", "rope_scaling.factor is missing"},
       {R"("rope_scaling": "llama3")", "rope_scaling must be an object"},
       {R"("partial_rotary_factor": 0.5)", "partial_rotary_factor"},
-      {R"("sliding_window": 512)", "sliding_window"},
-      {R"("model_type": "qwen3", "architectures": null, "use_sliding_window": true,
-          "sliding_window": 512, "max_window_layers": 1)",
-       "sliding_window"},
-      {R"("layer_types": ["full_attention", "sliding_attention"])", "layer_types"},
+      {R"("layer_types": ["full_attention", "linear_attention"])", "layer_types"},
       {R"("quantization_config": {"quant_method": "awq"})", "quantization_config"},
       {R"("block_configs": [{"ffn": 1}])", "block_configs"},
       {R"("num_key_value_heads": 3)", "num_key_value_heads has 3"},

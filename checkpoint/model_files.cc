@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "checkpoint/dummy_weights.h"
 #include "checkpoint/hub/names.h"
+#include "checkpoint/local_folder.h"
 #include "checkpoint/stored_weights.h"
 
 namespace baton {
@@ -57,19 +58,6 @@ absl::StatusOr<HubSnapshot> FetchSmallFiles(const CheckpointSpec& spec) {
   return snapshot;
 }
 
-// A folder copied out of the hub's cache holds such links, and an optional file that is one would
-// silently count as absent.
-absl::Status CheckLinks(const std::string& folder) {
-  for (const char* file : kSmallFiles) {
-    const std::string path = absl::StrCat(folder, "/", file);
-    if (std::error_code error; std::filesystem::is_symlink(path, error) && !FileExists(path)) {
-      return absl::NotFoundError(
-          absl::StrCat(path, " is a broken link: copy the folder again with `cp -rL`"));
-    }
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 absl::StatusOr<ModelFiles> ModelFiles::Open(const CheckpointSpec& spec) {
@@ -78,12 +66,12 @@ absl::StatusOr<ModelFiles> ModelFiles::Open(const CheckpointSpec& spec) {
   if (std::error_code error; !std::filesystem::is_directory(spec.model, error)) {
     ASSIGN_OR_RETURN(files.snapshot_, FetchSmallFiles(spec));
     files.folder_ = files.snapshot_->folder();
-  } else if (spec.revision.empty() || spec.revision == "main") {
-    RETURN_IF_ERROR(CheckLinks(spec.model));
-    files.folder_ = spec.model;
   } else {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--revision is for hub models, but ", spec.model, " is a folder"));
+    ASSIGN_OR_RETURN(files.folder_, FindModelFolder(spec.model, spec.revision));
+    for (const char* file : kSmallFiles) {
+      RETURN_IF_ERROR(CheckNotBrokenLink(absl::StrCat(files.folder_, "/", file)));
+    }
+    RETURN_IF_ERROR(RequireFile(files.folder_, "config.json"));
   }
   return files;
 }
@@ -91,7 +79,8 @@ absl::StatusOr<ModelFiles> ModelFiles::Open(const CheckpointSpec& spec) {
 absl::StatusOr<std::unique_ptr<Weights>> ModelFiles::OpenWeights() const {
   if (dummy_weights_) return NewDummyWeights();
   auto weights = OpenStoredWeights(folder_, [this](const std::string& file) {
-    return snapshot_ && snapshot_->Has(file) ? snapshot_->Fetch(file) : absl::OkStatus();
+    if (!snapshot_) return CheckNotBrokenLink(absl::StrCat(folder_, "/", file));
+    return snapshot_->Has(file) ? snapshot_->Fetch(file) : absl::OkStatus();
   });
   if (absl::IsNotFound(weights.status()) && snapshot_ && !snapshot_->hub_status().ok()) {
     return Annotate(weights.status(), snapshot_->hub_status().message());

@@ -10,4 +10,7 @@ namespace baton {
 // This is transformers' `inv_freq`, rounded to float at the same steps.
 std::vector<float> RopeFrequencies(const ModelConfig& config);
 
+// What the sines and cosines are multiplied by: 1, but for YaRN.
+float RopeAmplitude(const ModelConfig& config);
+
 }  // namespace baton

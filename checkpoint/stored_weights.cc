@@ -200,7 +200,8 @@ absl::StatusOr<std::unique_ptr<Weights>> OpenStoredWeights(const std::string& fo
   }
   return absl::NotFoundError(absl::StrCat(
       folder, " has neither ", kSingleFile, " nor ", kIndexFile,
-      ": Baton reads only safetensors weights (--load-format dummy runs with random ones)"));
+      ": Baton reads only safetensors weights. Download them, or convert others with transformers' "
+      "save_pretrained() (--load-format dummy runs with random ones)"));
 }
 
 }  // namespace baton

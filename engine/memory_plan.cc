@@ -47,7 +47,15 @@ absl::StatusOr<int> WantedModelLen(const ModelConfig& config, const EngineOption
         absl::StrFormat("--max-model-len %d is more than the model's max_position_embeddings, %d",
                         options.max_model_len, config.max_position_embeddings));
   }
-  return options.max_model_len > 0 ? options.max_model_len : config.max_position_embeddings;
+  const int wanted =
+      options.max_model_len > 0 ? options.max_model_len : config.max_position_embeddings;
+  if (config.sliding_window > 0 && wanted > config.sliding_window) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "config.json: sliding_window is shorter than the context of %d tokens, but Baton runs only "
+        "full attention: pass --max-model-len %d, within which the two are the same",
+        wanted, config.sliding_window));
+  }
+  return wanted;
 }
 
 absl::StatusOr<PoolPlan> PlanPool(const EngineOptions& options, int wanted_model_len,

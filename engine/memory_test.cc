@@ -104,5 +104,14 @@ TEST(MemoryPlanTest, NamesTheFlagThatAsksForTooMuch) {
               IsError(absl::StatusCode::kInvalidArgument, "--max-model-len 2049"));
 }
 
+TEST(WantedModelLenTest, RefusesASlidingWindowUnlessTheContextFitsInIt) {
+  const ModelConfig config = {.max_position_embeddings = 2048, .sliding_window = 512};
+  for (const int wanted : {0, 513}) {
+    EXPECT_THAT(WantedModelLen(config, {.max_model_len = wanted}),
+                IsError(absl::StatusCode::kInvalidArgument, "pass --max-model-len 512"));
+  }
+  EXPECT_EQ(WantedModelLen(config, {.max_model_len = 512}).value(), 512);
+}
+
 }  // namespace
 }  // namespace baton

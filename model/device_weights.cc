@@ -14,7 +14,11 @@ absl::StatusOr<DeviceWeights> Uploader::Model(int max_positions, int max_tokens)
   const int vocabulary = config_.vocab_size;
   ASSIGN_OR_RETURN(const Tensor angles, Angles(max_positions));
   DeviceWeights w;
-  ASSIGN_OR_RETURN(w.embedding, Stacked({{"model.embed_tokens.weight", vocabulary}}, hidden,
+  const std::string head = "lm_head.weight";
+  std::string embedding = "model.embed_tokens.weight";
+  // Of two tied tensors, the safetensors library saves the one whose name sorts first.
+  if (config_.tied_embeddings && !weights_.Has(embedding) && weights_.Has(head)) embedding = head;
+  ASSIGN_OR_RETURN(w.embedding, Stacked({{embedding, vocabulary}}, hidden,
                                         std::max(max_tokens - vocabulary, 0)));
   for (int i = 0; i < config_.num_layers; ++i) {
     ASSIGN_OR_RETURN(w.layers.emplace_back(), Layer(absl::StrCat("model.layers.", i, "."),
@@ -23,7 +27,7 @@ absl::StatusOr<DeviceWeights> Uploader::Model(int max_positions, int max_tokens)
   ASSIGN_OR_RETURN(w.final_norm, Norm("model.norm.weight"));
   w.head = w.embedding;
   if (!config_.tied_embeddings) {
-    ASSIGN_OR_RETURN(w.head, Stacked({{"lm_head.weight", vocabulary}}, hidden));
+    ASSIGN_OR_RETURN(w.head, Stacked({{head, vocabulary}}, hidden));
   }
   return w;
 }
@@ -63,14 +67,15 @@ absl::StatusOr<LayerWeights> Uploader::Layer(const std::string& prefix, int kv_h
 
 absl::StatusOr<Tensor> Uploader::Angles(int positions) {
   const std::vector<float> frequencies = RopeFrequencies(config_);
+  const float amplitude = RopeAmplitude(config_);
   std::vector<float> table(static_cast<size_t>(positions) * config_.head_size);
   for (size_t position = 0; position < positions; ++position) {
     float* row = &table[position * config_.head_size];
     for (size_t i = 0; i < frequencies.size(); ++i) {
       // Rounded to float, as in training.
       const double angle = static_cast<float>(position) * frequencies[i];
-      row[i] = static_cast<float>(std::cos(angle));
-      row[i + frequencies.size()] = static_cast<float>(std::sin(angle));
+      row[i] = amplitude * static_cast<float>(std::cos(angle));
+      row[i + frequencies.size()] = amplitude * static_cast<float>(std::sin(angle));
     }
   }
   return backend_.UploadFloats(table, config_.head_size);

@@ -113,11 +113,13 @@ TEST_P(GoldenTest, Fp8IsAtMostSixteenTimesAsFar) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    , GoldenTest,
-    testing::Combine(testing::Values("llama", "qwen2", "qwen3", "deci", "smollm2"),
-                     testing::Values("cpu", "cuda")),
-    [](const auto& test) { return std::get<0>(test.param) + "_" + std::get<1>(test.param); });
+INSTANTIATE_TEST_SUITE_P(, GoldenTest,
+                         testing::Combine(testing::Values("llama", "qwen2", "qwen3", "deci",
+                                                          "mistral", "yarn", "smollm2"),
+                                          testing::Values("cpu", "cuda")),
+                         [](const auto& test) {
+                           return std::get<0>(test.param) + "_" + std::get<1>(test.param);
+                         });
 
 }  // namespace
 }  // namespace baton

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/files/file.h"
 #include "base/status.h"
@@ -58,7 +59,10 @@ absl::StatusOr<nlohmann::json> ParseJsonObject(std::string_view text, std::strin
 
 absl::StatusOr<nlohmann::json> ReadJsonFile(const std::string& path) {
   ASSIGN_OR_RETURN(const MappedFile file, MappedFile::Open(path));
-  return ParseJsonObject(file.bytes(), path);
+  absl::StatusOr<nlohmann::json> value = ParseJsonObject(file.bytes(), path);
+  if (value.ok() || !absl::StrContains(value.status().message(), "not valid JSON")) return value;
+  return absl::InvalidArgumentError(
+      absl::StrCat(value.status().message(), ". If the file is cut short, download it again"));
 }
 
 }  // namespace baton
