@@ -31,6 +31,7 @@ baton_library(
         ":status",
         ":version",
         "//text:utf8",
+        "//text/chat:reply_format",
     ],
 )
 

@@ -11,6 +11,7 @@
 #include "cli/bench_flags.h"
 #include "cli/flag_kinds.h"
 #include "cli/version.h"
+#include "text/chat/reply_format.h"
 
 namespace baton {
 namespace flags {
@@ -24,9 +25,43 @@ constexpr char kRoutingGroup[] = "ROUTING FLAGS";
 constexpr int kMaxReplicas = 64;
 constexpr int kMaxTokens = 1 << 30;
 
+// A name that ChooseReplyFormat() knows, for tool calls or else for thinking.
+CLI::Validator ParserName(bool for_tools) {
+  const auto check = [for_tools](const std::string& name) {
+    const absl::Status status =
+        ChooseReplyFormat(std::nullopt, for_tools ? name : "", for_tools ? "" : name).status();
+    // CLI11 puts the flag before the message itself.
+    return status.ok() ? "" : std::string(status.message().substr(status.message().find(' ') + 1));
+  };
+  return {check, ""};
+}
+
+// Only the router uses these. Nodes take them so that one set of model flags suits every role.
+void AddTextFlags(CLI::App& app, ServingOptions& options) {
+  app.add_option("--served-model-name", options.served_model_name,
+                 "The model's name in the router's APIs")
+      ->check(Text())
+      ->default_str("MODEL");
+  app.add_option("--chat-template", options.chat_template,
+                 "A Jinja file, or the template itself. Default: the model's")
+      ->check(Text());
+  app.add_option("--generation-config", options.generation_config,
+                 "Where sampling defaults come from: auto for the model's generation_config.json, "
+                 "vllm for none, or a folder with that file")
+      ->check(Text())
+      ->capture_default_str();
+  app.add_option("--tool-call-parser", options.tool_call_parser,
+                 "The format of tool calls, by vLLM's name. Default: what the chat template uses")
+      ->check(ParserName(/*for_tools=*/true));
+  app.add_option("--reasoning-parser", options.reasoning_parser, "The format of thinking, likewise")
+      ->check(ParserName(/*for_tools=*/false));
+  app.add_flag("--enable-auto-tool-choice", "For vLLM's command lines: this is always on")
+      ->disable_flag_override();
+}
+
 // `Options` is RouterOptions or NodeOptions.
 template <typename Options>
-void AddServerFlags(CLI::App& app, Options& options, std::string& served_name) {
+void AddServerFlags(CLI::App& app, Options& options, ServingOptions& text_options) {
   CheckpointSpec& checkpoint = options.checkpoint;
   app.add_option("MODEL", checkpoint.model, "A folder, or a name on the Hugging Face hub")
       ->required(checkpoint.model.empty())
@@ -44,9 +79,11 @@ void AddServerFlags(CLI::App& app, Options& options, std::string& served_name) {
   AddChoice(app, "--load-format", checkpoint.dummy_weights,
             {{"auto", false}, {"safetensors", false}, {"dummy", true}},
             "dummy needs only config.json, and makes up the weights");
-  app.add_option("--served-model-name", served_name, "The model's name in the router's APIs")
-      ->check(Text())
-      ->default_str("MODEL");
+  app.add_option("--dtype", "For vLLM's command lines: weights always run as bfloat16")
+      ->check(Expect("auto or bfloat16, to which Baton rounds float16 and float32 weights",
+                     [](const std::string& name) { return name == "auto" || name == "bfloat16"; }))
+      ->type_name("auto|bfloat16");
+  AddTextFlags(app, text_options);
 
   app.option_defaults()->group(kLimitGroup);
   AddInteger(app, "--max-queued-requests", options.max_queued_requests, Integer(1, 1 << 20),
@@ -161,7 +198,7 @@ void DefineServe(CLI::App& app, Invocation& result) {
   app.add_option("--decode-speculative-config", options->decode_speculative_config,
                  "Overrides it on decode nodes")
       ->type_name("JSON");
-  AddServerFlags(app, options->router, options->router.served_model_name);
+  AddServerFlags(app, options->router, options->router);
   AddRoutingFlags(app, options->router);
   AddEngineFlags(app, options->node);
   app.callback([&app, &result, options] {
@@ -174,11 +211,12 @@ void DefineServe(CLI::App& app, Invocation& result) {
 
 void DefineRouter(CLI::App& app, Invocation& result) {
   const auto options = std::make_shared<RouterOptions>();
+  options->version = kVersion;
   AddAddresses(app, "--prefill", options->prefill,
                "The prefill nodes' gRPC addresses. A DNS name stands for all of its addresses, and "
                "is looked up again and again. With none, decode nodes compute the prompts");
   AddAddresses(app, "--decode", options->decode, "The decode nodes', likewise")->required();
-  AddServerFlags(app, *options, options->served_model_name);
+  AddServerFlags(app, *options, *options);
   AddRoutingFlags(app, *options);
   app.callback([&result, options] { result = *options; });
 }
@@ -186,14 +224,13 @@ void DefineRouter(CLI::App& app, Invocation& result) {
 void DefineNode(CLI::App& app, NodeRole role, int port, int grpc_port, Invocation& result) {
   const auto command = std::make_shared<NodeCommand>(
       NodeCommand{.role = role, .options = {.port = port, .grpc_port = grpc_port}});
-  // Only the router uses it. Nodes take it so that one set of model flags suits every role.
-  const auto served_name = std::make_shared<std::string>();
+  const auto unused = std::make_shared<ServingOptions>();
   app.add_option("--node-name", command->options.name, "Its name in logs and records")
       ->check(Text())
       ->default_str("HOSTNAME:GRPC_PORT");
-  AddServerFlags(app, command->options, *served_name);
+  AddServerFlags(app, command->options, *unused);
   AddEngineFlags(app, *command);
-  app.callback([&result, command, served_name] { result = *command; });
+  app.callback([&result, command, unused] { result = *command; });
 }
 
 void AddSamplingFlags(CLI::App& app, ChatOptions& options) {

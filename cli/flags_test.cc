@@ -93,6 +93,38 @@ TEST(Flags, WhatServePassesOnMeansTheSameToANode) {
   EXPECT_THAT(serve.common_flags, testing::Contains("--served-model-name=my model"));
 }
 
+TEST(Flags, VllmsModelFlagsReachTheRouterAndSuitEveryRole) {
+  const std::string chat_template = "[INST] {{ messages[0]['content'] }},\n{} [/INST]";
+  const auto serve = Parse<ServeOptions>(
+      {"serve", "--dtype", "bfloat16", "--enable-auto-tool-choice", "m", "--tool-call-parser",
+       "hermes", "--reasoning-parser", "qwen3", "--generation-config", "vllm", "--chat-template",
+       chat_template, "--enable-prefix-caching"});
+  const auto command = [&](Words words) {
+    words.insert(words.end(), serve.common_flags.begin(), serve.common_flags.end());
+    return words;
+  };
+  const auto router = Parse<RouterOptions>(command({"router", "m", "--decode=a:1"}));
+  EXPECT_EQ(router.chat_template, chat_template);
+  EXPECT_EQ(router.tool_call_parser, "hermes");
+  EXPECT_EQ(router.reasoning_parser, "qwen3");
+  EXPECT_EQ(router.generation_config, "vllm");
+  EXPECT_THAT(Parse<TextToPrint>({"--version"}).text, StartsWith("baton " + router.version + " "));
+  for (const char* role : {"prefill", "decode"}) {
+    const auto node = Parse<NodeCommand>(command({role, "m", serve.engine_flags.at(0)}));
+    EXPECT_TRUE(node.options.engine.enable_prefix_caching);
+  }
+}
+
+TEST(Flags, RefusesVllmsValuesThatCannotBeHonoured) {
+  for (const char* flag :
+       {"--dtype=half", "--dtype=float16", "--dtype=float32", "--tool-call-parser=pythonic",
+        "--reasoning-parser=hermes", "--enable-auto-tool-choice=false"}) {
+    const std::string name = std::string(flag).substr(2, std::string_view(flag).find('=') - 2);
+    EXPECT_THAT(ParseCommandLine({"serve", flag}),
+                IsError(absl::StatusCode::kInvalidArgument, name));
+  }
+}
+
 TEST(Flags, ServeGivesTheLimitsToEveryRoleAndTheRoutingFlagsToTheRouter) {
   const auto serve = Parse<ServeOptions>(
       {"serve", "--routing-policy=round-robin", "--disaggregate=auto", "--max-failovers=0",

@@ -3,7 +3,7 @@
 namespace baton {
 
 std::string VersionLine() {
-  const std::string version = "baton 0.1.0";
+  const std::string version = std::string("baton ") + kVersion;
 #ifdef BATON_WITH_CUDA
   return version + " (cuda)";
 #else
