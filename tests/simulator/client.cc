@@ -32,7 +32,11 @@ Client::Client(Environment& env, PreparedRequest request, bool is_probe)
                               .seed = static_cast<uint64_t>(sampling.seed())};
   for (int variant = 0; variant < (env.scenario.mixed_variants ? kNumVariants : 1); ++variant) {
     Reference& reference = references_.emplace_back(env.scenario.shape, variant, params);
-    for (const TokenId token : request_.job.prompt()) reference.Append(token, /*is_output=*/false);
+    std::vector<float>& scores = scores_.emplace_back();
+    for (const TokenId token : request_.job.prompt()) {
+      if (request_.echo) scores.push_back(reference.Score());
+      reference.Append(token, /*is_output=*/false);
+    }
   }
 }
 
@@ -40,6 +44,7 @@ void Client::OnResponse(const v1::GenerateResponse& response) {
   Require(!ended_ && !finished_, "a response came after the last");
   Require(response.logprobs_size() == response.token_ids_size(), "a token has no logprob");
   if (!env_.world.failure().empty()) return;
+  for (const v1::TokenLogprobs& score : response.echo().logprobs()) CheckScore(score.chosen());
   for (int i = 0; i < response.token_ids_size(); ++i) {
     CheckToken(response.token_ids(i), response.logprobs(i).chosen().logprob());
     Advance(response.token_ids(i));
@@ -51,7 +56,24 @@ void Client::OnResponse(const v1::GenerateResponse& response) {
   if (response.finish_reason() != v1::FINISH_REASON_UNSPECIFIED) CheckLastResponse(response);
 }
 
+void Client::CheckScore(const v1::Logprob& score) {
+  const size_t position = scored_;
+  ++scored_;
+  if (position >= scores_.front().size() || score.token_id() != request_.job.prompt(position)) {
+    return Require(false, "it got a score out of turn");
+  }
+  if (position == 0) return;
+  const auto match = absl::c_find_if(
+      scores_, [&](const std::vector<float>& own) { return own[position] == score.logprob(); });
+  if (match == scores_.end()) {
+    return Require(false, absl::StrCat("score ", position, " differs from REF"));
+  }
+  NoteVariant(static_cast<Variant>(match - scores_.begin()));
+  env_.Reach("prompt logprobs");
+}
+
 void Client::CheckToken(TokenId token, float logprob) {
+  Require(scored_ == std::ssize(scores_.front()), "a token came before the prompt's scores");
   Require(expected_finish_ == v1::FINISH_REASON_UNSPECIFIED, "it got a token past REF's last");
   const auto match = absl::c_find_if(references_, [&](const Reference& reference) {
     const Sample sample = reference.Next([this](TokenId next) { return Allows(next); });
@@ -60,7 +82,10 @@ void Client::CheckToken(TokenId token, float logprob) {
   if (match == references_.end()) {
     return Require(false, absl::StrCat("token ", tokens_, " differs from REF"));
   }
-  const auto variant = static_cast<Variant>(match - references_.begin());
+  NoteVariant(static_cast<Variant>(match - references_.begin()));
+}
+
+void Client::NoteVariant(Variant variant) {
   if (variant_ && variant != *variant_) {
     Require(variant != kOtherWeights && *variant_ != kOtherWeights,
             "it went on with other weights");
@@ -149,7 +174,8 @@ void Client::OnEnd(const absl::Status& status, RouterState router) {
   if (status.ok()) return Require(finished_, "it ended well with no finish reason");
   Require(!finished_, "an error followed its finish reason");
   if (is_probe_ || !Excuses(status.code(), router)) {
-    Require(false, absl::StrCat("it failed for no good cause: ", status.ToString()));
+    Require(false, absl::StrCat("it failed for no good cause: ",
+                                status.ToString(absl::StatusToStringMode::kWithNoExtraData)));
   }
   env_.Reach("cancels", absl::IsCancelled(status));
   env_.Reach("refusals for overload", absl::IsResourceExhausted(status));

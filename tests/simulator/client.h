@@ -33,8 +33,10 @@ class Client {
   void Abandon() { ended_ = true; }
 
  private:
+  void CheckScore(const v1::Logprob& score);
   void CheckToken(TokenId token, float logprob);
   bool Allows(TokenId token) const;
+  void NoteVariant(Variant variant);
   void Advance(TokenId token);
   void CheckLastResponse(const v1::GenerateResponse& response);
   void CheckRecord(const v1::RequestMetrics& record);
@@ -47,9 +49,11 @@ class Client {
   const bool is_probe_;
   const int max_tokens_;
   const Time sent_;
-  std::vector<Reference> references_;  // [variants that the cluster may have]
-  std::optional<Variant> variant_;     // Of the last token.
+  std::vector<Reference> references_;       // [variants that the cluster may have]
+  std::vector<std::vector<float>> scores_;  // [variants][prompt tokens], under echo.
+  std::optional<Variant> variant_;          // Of the last token or score.
   bool changed_numerics_ = false;
+  int scored_ = 0;
   int tokens_ = 0;
   std::string expected_text_;
   std::string text_;

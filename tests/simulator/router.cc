@@ -102,7 +102,9 @@ void Router::Do(const router_action::Respond& respond) {
 void Router::Do(const router_action::End& end) {
   Client& client = *clients_.at(end.id - 1);
   if (world().tracing()) {
-    Trace("ends request ", client.request().job.id(), ": ", end.status.ToString());
+    // Payloads print in an order that differs from run to run.
+    Trace("ends request ", client.request().job.id(), ": ",
+          end.status.ToString(absl::StatusToStringMode::kWithNoExtraData));
   }
   client.OnEnd(end.status, {.draining = draining(), .has_been_ready = has_been_ready_});
 }

@@ -38,6 +38,7 @@ TEST(Simulator, AThousandSeedsPassAndReachEveryPath) {
                            "stop strings",
                            "completed grammars",
                            "grammars rebuilt from an output",
+                           "prompt logprobs",
                            "cancels",
                            "refusals by full nodes",
                            "refusals for overload",

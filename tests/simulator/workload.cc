@@ -1,5 +1,7 @@
 #include "tests/simulator/workload.h"
 
+#include <algorithm>
+
 #include "tests/simulator/model.h"
 #include "text/grammar/grammar_spec.h"
 
@@ -21,10 +23,14 @@ PreparedRequest Workload::Next() {
   if (random_.OneIn(6)) {
     request.stop = {TextOf(0) + TextOf(random_.Between(0, kCommonTokens - 1))};
   } else if (random_.OneIn(4)) {
-    request.job.set_min_tokens(random_.Between(1, 8));
+    request.job.set_min_tokens(std::min(max_tokens, random_.Between(1, 8)));
   }
   if (random_.OneIn(6)) request.job.set_grammar(SerializeGrammar(GrammarSpec::Regex(kGrammar)));
   if (random_.OneIn(8)) request.job.set_cache_salt("salt");
+  if (random_.OneIn(6)) {
+    request.echo = true;
+    request.job.set_prompt_logprobs(0);
+  }
   return request;
 }
 
