@@ -27,7 +27,7 @@ trap 'rm -rf "$stage"' EXIT
 files=("${programs[@]/://}")
 tools/bundle.sh "$stage/$name" "${files[@]/#/$bin/}"
 cp -R --parents tests/fixtures/*/ tests/fixtures/acceptance.json "$stage/$name"
-cp tools/gpu_kit/run docs/gpu.md "$stage/$name"
+cp tools/gpu_kit/{run,serving.sh} docs/gpu.md "$stage/$name"
 mkdir -p dist
 # The programs share most of their code, which only a large dictionary sees.
 tar --create --directory "$stage" --sort=name --owner=0 --group=0 --numeric-owner "$name" |
