@@ -66,7 +66,11 @@ void Transformer::Forward(StepShape shape, const Tap& tap) const {
   backend_.Embed(weights_.embedding, residual(shape.rows));
   for (int layer = 0; layer < weights_.layers.size(); ++layer) {
     if (tap) tap(layer, residual(shape.rows));
-    RunLayer(layer, shape.rows);
+    Norm(weights_.layers[layer].attention_norm, normed(shape.rows));
+    const Tensor qkv = StoreKv(layer, normed(shape.rows));
+    // Inside a prompt, nobody reads what the last layer gives.
+    if (layer + 1 == weights_.layers.size() && shape.samples == 0 && !tap) return;
+    FinishLayer(layer, qkv);
   }
   SampleTokens(shape);
 }
@@ -81,14 +85,23 @@ void Transformer::RunLayer(int layer, int rows) const {
 }
 
 void Transformer::RunLayerOn(int layer, Tensor input) const {
+  FinishLayer(layer, StoreKv(layer, input));
+}
+
+Tensor Transformer::StoreKv(int layer, Tensor input) const {
   const LayerWeights& w = weights_.layers[layer];
-  const int rows = input.rows;
-  const Tensor qkv = activations_.qkv.View(rows, w.qkv.outputs);
+  const Tensor qkv = activations_.qkv.View(input.rows, w.qkv.outputs);
+  backend_.MatMul(input, w.qkv, qkv);
+  backend_.RotateAndStore(first_kv_layer_ + layer, w.rotary, qkv);
+  return qkv;
+}
+
+void Transformer::FinishLayer(int layer, Tensor qkv) const {
+  const LayerWeights& w = weights_.layers[layer];
+  const int rows = qkv.rows;
   const Tensor attended = activations_.attended.FirstRows(rows);
   const Tensor gated = activations_.gated.FirstRows(rows);
 
-  backend_.MatMul(input, w.qkv, qkv);
-  backend_.RotateAndStore(first_kv_layer_ + layer, w.rotary, qkv);
   backend_.Attend(first_kv_layer_ + layer, qkv, attended);
   backend_.MatMulAdd(attended, w.attention_out, residual(rows));
 

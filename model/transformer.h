@@ -30,7 +30,7 @@ class Transformer {
                                                           DeviceWeights weights,
                                                           std::span<const TokenId> tokens) const;
 
-  // The back end's ForwardPass.
+  // The back end's ForwardPass. With no samples and no tap, it ends once all KV is written.
   void Forward(StepShape shape, const Tap& tap = nullptr) const;
 
   // Its parts, which all work on residual().
@@ -66,6 +66,9 @@ class Transformer {
               Backend& backend);
 
   absl::Status AllocateLayers(const ModelConfig& config);
+  // The two halves of a layer. The first returns the queries for the second.
+  Tensor StoreKv(int layer, Tensor input) const;
+  void FinishLayer(int layer, Tensor qkv) const;
 
   Backend& backend_;
   const float norm_eps_;

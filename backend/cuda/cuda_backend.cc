@@ -269,7 +269,7 @@ absl::Status CudaBackend::Start(int num_blocks, ForwardPass forward) {
 absl::Status CudaBackend::TuneProducts() {
   mode_ = Mode::kListProducts;
   for (const auto& [pass, limits] : pass_limits_) {
-    for (const int rows : Buckets(limits.max_rows)) forward_({rows, 0, pass});
+    for (const int rows : Buckets(limits.max_rows)) forward_({rows, 1, pass});
     for (const int samples : Buckets(limits.max_samples))
       forward_({limits.max_rows, samples, pass});
   }
