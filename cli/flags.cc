@@ -160,6 +160,8 @@ void AddEngineFlags(CLI::App& app, NodeCommand& command) {
       "--async-scheduling,!--no-async-scheduling",
       [&engine](int64_t on) { engine.async_scheduling = on > 0; },
       "Plan and queue each step while the one before it runs. On by default on a GPU");
+  AddInteger(app, "--stream-interval", command.options.stream_interval, Integer(1, 1024),
+             "Stream this many tokens at a time, after the first. More saves a router's CPU");
   AddSeconds(app, "--stall-timeout", command.options.stall_timeout, 0.1,
              "/health fails once a node has had work and finished no step for this long");
   app.add_option("--speculative-config", command.options.speculative_config,

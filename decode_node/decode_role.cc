@@ -14,7 +14,8 @@ constexpr double kLatestShare = 0.125;
 
 }  // namespace
 
-DecodeRole::DecodeRole(RoleContext node) : node_(std::move(node)), series_(node_.registry) {}
+DecodeRole::DecodeRole(RoleContext node, int stream_interval)
+    : node_(std::move(node)), stream_interval_(stream_interval), series_(node_.registry) {}
 
 void DecodeRole::OnRequest(StreamId id, wire::DecodeRequest message, Instant now) {
   const bool started = requests_.contains(id);
@@ -198,8 +199,10 @@ void DecodeRole::Handle(const Verified& event, Request& request, Instant /*now*/
 void DecodeRole::Handle(const Produced& event, Request& request, Instant now) {
   // A node that computes the prompt itself starts decoding with the first token of its own.
   if (!request.handoff) request.record.StampDecoderStart(now);
-  wire::DecodeReply reply;
-  *reply.add_tokens() = ToWire(event);
+  *request.unsent.add_tokens() = ToWire(event);
+  const int index = event.position - JobLength(request.start.job());
+  if (event.finish == Finish::kNone && index % stream_interval_ != 0) return;
+  wire::DecodeReply reply = std::exchange(request.unsent, {});
   if (event.finish == Finish::kNone) {
     actions_.emplace_back(Reply{event.id, std::move(reply)});
     return;

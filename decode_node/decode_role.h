@@ -62,7 +62,8 @@ class DecodeRole final : public Role {
   };
   using Action = std::variant<Reply, EndStream, CallPrefill, ExpectKv, CancelHandoff, MeetPrefill>;
 
-  explicit DecodeRole(RoleContext node);
+  // A stream's first token is sent at once, and later ones `stream_interval` at a time.
+  explicit DecodeRole(RoleContext node, int stream_interval = 1);
 
   // From the router.
   void OnRequest(StreamId id, wire::DecodeRequest message, Instant now);
@@ -102,6 +103,9 @@ class DecodeRole final : public Role {
     RequestRecord record;
     bool wants_handoff;
     std::optional<Handoff> handoff;
+    // Only a finish flushes these. After any other end the router does not want them, or resumes
+    // from what it has.
+    wire::DecodeReply unsent;
   };
 
   void Start(StreamId id, wire::DecodeRequest::Start start, Instant now);
@@ -128,6 +132,7 @@ class DecodeRole final : public Role {
   void Conclude(StreamId id, wire::DecodeReply reply, v1::FinishReason reason, Instant now);
 
   const RoleContext node_;
+  const int stream_interval_;
   DecodeSeries series_;
   PrefillBackoff backoff_;
   std::optional<double> handoff_seconds_;  // A running mean.

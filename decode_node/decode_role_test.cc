@@ -144,6 +144,28 @@ TEST(DecodeRoleScoresTest, ComputesTheScoresThatAFailedHandoffLeftOut) {
   }
 }
 
+TEST(DecodeRoleIntervalTest, SendsTheFirstTokenAloneAndTheRestInRuns) {
+  Bench bench;
+  MetricRegistry registry;
+  DecodeRole role({"b", HashModel::kVocabSize, Bench::kLayers, bench.scheduler, bench.intake,
+                   registry, bench.metrics},
+                  /*stream_interval=*/3);
+  wire::DecodeRequest request;
+  *request.mutable_start()->mutable_job() = CountingJob(5, 9);
+  role.OnRequest(1, request, At(0));
+  for (int step = 0; step < 9; ++step) {
+    const StepPlan plan = bench.scheduler.Plan();
+    bench.scheduler.Commit(plan, bench.model.Run(plan.batch));
+    for (const EngineEvent& event : bench.scheduler.TakeEvents()) role.OnEngineEvent(event, At(0));
+  }
+  bench.actions = role.TakeActions();
+  std::vector<int> sizes;
+  for (const auto& reply : bench.All<DecodeRole::Reply>())
+    sizes.push_back(reply.message.tokens_size());
+  EXPECT_THAT(sizes, ElementsAre(1, 3, 3, 2));
+  EXPECT_EQ(bench.Tokens(1), Reference(CountingJob(5, 9)));
+}
+
 TEST_F(DecodeRoleTest, AsksOnlyForTheBlocksThatItLacks) {
   Start(1, job_, "");
   RunAll();

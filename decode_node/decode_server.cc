@@ -20,9 +20,9 @@ using Streams = ServerStreams<wire::DecodeRequest, wire::DecodeReply>;
 
 class Driver final : public DecodeServer, public wire::Decode::CallbackService {
  public:
-  Driver(std::unique_ptr<Node> node, LinkOptions link)
+  Driver(std::unique_ptr<Node> node, LinkOptions link, int stream_interval)
       : node_(std::move(node)),
-        role_(node_->context()),
+        role_(node_->context(), stream_interval),
         streams_(node_->loop(), node_->CallHandlers<Streams>(role_)),
         calls_(node_->loop(), {.on_message = node_->Bind(role_, &DecodeRole::OnPrefillReply),
                                .on_end = node_->Bind(role_, &DecodeRole::OnPrefillEnd)}),
@@ -103,7 +103,7 @@ absl::StatusOr<std::unique_ptr<DecodeServer>> DecodeServer::Start(const NodeOpti
   LinkOptions link{transport, node->fingerprint(), gpu ? gpu->uuid : "",
                    std::bind_front(&NodeMetrics::CountTransfer, &node->metrics()),
                    node->drafter_name()};
-  auto driver = std::make_unique<Driver>(std::move(node), std::move(link));
+  auto driver = std::make_unique<Driver>(std::move(node), std::move(link), options.stream_interval);
   RETURN_IF_ERROR(driver->Serve());
   return driver;
 }

@@ -23,6 +23,7 @@ struct NodeOptions {
   int threads = 0;  // 0: one for each core.
   EngineOptions engine;
   std::string speculative_config;  // JSON, which each role resolves for itself.
+  int stream_interval = 1;  // Tokens in each of a decode node's replies, after a stream's first.
   // New requests are refused while this many wait.
   int max_queued_requests = 4096;
   Duration drain_timeout = std::chrono::seconds(300);

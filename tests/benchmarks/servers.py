@@ -76,15 +76,15 @@ class Baton:
 
     @contextlib.contextmanager
     def cluster(
-        self, router: Sequence[int], **nodes: Sequence[int]
+        self, router: Sequence[int], *node_flags: str, **nodes: Sequence[int]
     ) -> Iterator[tuple[Server, Server]]:
-        """The router and the decode node. Each argument is the cores of one role."""
+        """The router and the decode node. `router` and each keyword give a role's cores."""
         with contextlib.ExitStack() as stack:
             addresses, servers = [], {}
             for role, cores in nodes.items():
                 port = free_port()
                 command = [self.program, role, self.model, f"--grpc-port={port}"]
-                command += ["--device=cpu", f"--threads={len(cores)}"]
+                command += ["--device=cpu", f"--threads={len(cores)}", *node_flags]
                 servers[role] = stack.enter_context(running(pinned(cores, command), "/ready"))
                 addresses.append(f"--{role}=127.0.0.1:{port}")
             command = [self.program, "router", self.model, "--grpc-port=0", *addresses]

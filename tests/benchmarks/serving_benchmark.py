@@ -113,23 +113,29 @@ def router(args: argparse.Namespace, baton: Baton) -> None:
     """The router has one core. A tiny model and the client share the other."""
     baton.model = str(ROOT / "tests/fixtures/llama")
     other = CORES[1:]
-    relayed, costs, delays = [], [], []
-    with baton.cluster(CORES[:1], decode=other) as (front, node):
-        for _ in range(args.rounds):
-            before = front.cpu_seconds()
-            flags = {"input_len": 4, "output_len": 256, "max_concurrency": 256, "num_prompts": 512}
-            run = baton.bench(front, other, vocab_size=499, **flags)
-            relayed.append(run["output_throughput"])
-            costs.append(run["total_output_tokens"] / (front.cpu_seconds() - before))
-
-            before = node.metric("baton_step_seconds_sum")
-            flags = {"input_len": 32, "output_len": 1, "max_concurrency": 1, "num_prompts": 500}
-            run = baton.bench(front, other, backend="openai-chat", num_warmups=0, **flags)
-            model_ms = (node.metric("baton_step_seconds_sum") - before) * 1000 / run["completed"]
-            delays.append(run["mean_ttft_ms"] - model_ms)
-    print(f"Tokens/s that the model gave: {spread(relayed)}")
-    print(f"Tokens for each second of the router's CPU: {spread(costs)}")
+    print("| Stream interval | Tokens for each second of the router's CPU | Tokens/s offered |")
+    delays = []
+    for interval in (1, 8, 16):
+        offered, capacity = [], []
+        flag = f"--stream-interval={interval}"
+        with baton.cluster(CORES[:1], flag, decode=other) as (front, node):
+            for _ in range(args.rounds):
+                before = front.cpu_seconds()
+                flags = {"input_len": 4, "output_len": 256, "max_concurrency": 256}
+                run = baton.bench(front, other, vocab_size=499, num_prompts=256, **flags)
+                offered.append(run["output_throughput"])
+                capacity.append(run["total_output_tokens"] / (front.cpu_seconds() - before))
+                delays.append(first_token_delay_ms(baton, front, node))
+        print(f"| {interval} | {spread(capacity)} | {spread(offered)} |")
     print(f"Time to first token beyond the model's step, ms: {spread(delays, 2)}")
+
+
+def first_token_delay_ms(baton: Baton, front: Server, node: Server) -> float:
+    before = node.metric("baton_step_seconds_sum")
+    flags = {"input_len": 32, "output_len": 1, "max_concurrency": 1, "num_prompts": 200}
+    run = baton.bench(front, CORES[1:], backend="openai-chat", num_warmups=0, **flags)
+    model_ms = (node.metric("baton_step_seconds_sum") - before) * 1000 / run["completed"]
+    return float(run["mean_ttft_ms"] - model_ms)
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ class DecodeNode final : public Node {
  public:
   DecodeNode(Environment& env, const std::string& address, const NodeSpec& spec)
       : Node(env, address, wire::ROLE_DECODE, spec),
-        role_(context()),
+        role_(context(), env.random().Pick({1, 1, 3})),
         terms_(TermsOf(env.scenario, spec)),
         receiver_(terms_, env.random().Bits()),
         streams_(env.network, *this, "Generate", Port::kServer, Bind(role_, &DecodeRole::OnRequest),
