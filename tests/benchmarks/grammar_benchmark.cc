@@ -50,7 +50,8 @@ std::vector<Case> Cases() {
   return {
       {"any object", R"({"type":"object"})", person},
       {"four properties", schema(R"({"type":"string"})"), person},
-      {"the same with maxLength", schema(R"({"maxLength":200})"), person},
+      {"with maxLength 120", schema(R"({"maxLength":120})"), person},
+      {"with maxLength 500", schema(R"({"maxLength":500})"), person},
       wide(500),
       wide(5000),
       {"explosively ambiguous",

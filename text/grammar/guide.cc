@@ -56,7 +56,8 @@ std::optional<Guide> Guide::After(TokenId token) const {
 }
 
 void Guide::Allow(TokenMask mask) const {
-  shared_->masks->Allow(shared_->grammar, shared_->id, *match_, mask);
+  MaskCache& masks = *shared_->masks;
+  masks.Allow(shared_->grammar, shared_->id, match_->Within(masks.vocabulary().longest()), mask);
 }
 
 }  // namespace baton::grammar

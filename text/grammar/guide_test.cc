@@ -43,7 +43,8 @@ TEST(GuideTest, AMaskHoldsExactlyTheTokensThatCanComeWhateverIsCached) {
   const Tokens tokens = RandomTokens(kSize, "{}[]\"\"\",,: \n1.a\\é", random);
   GuideMaker roomy{Vocabulary(tokens), {}};
   GuideMaker tight{Vocabulary(tokens), {.mask_bytes = 2000}};
-  for (const char* schema : {R"({"type":"object"})", R"({"minItems":3,"items":{"maxLength":4}})"}) {
+  for (const char* schema : {R"({"minLength":6,"maxLength":40})", R"({"type":"object"})",
+                             R"({"minItems":3,"items":{"maxLength":4}})"}) {
     const std::string grammar = SerializeGrammar(GrammarSpec::JsonSchema(schema));
     std::vector<TokenId> output;
     for (int step = 0; step < 60; ++step) {
@@ -102,6 +103,22 @@ TEST(GuideTest, AnExplosivelyAmbiguousSchemaStillGivesOnlyTokensThatCanCome) {
   EXPECT_THAT(allowed, testing::IsSupersetOf({'a', 'z'}));
   EXPECT_LT(allowed.size(), 2500);
   for (const TokenId token : allowed) ASSERT_TRUE(guide.After(token));
+}
+
+TEST(GuideTest, ALongTokenCannotComeWhereFollowingItWouldBeSlow) {
+  std::string schema = R"({"anyOf":[false)";
+  for (int i = 1; i <= 400; ++i) {
+    absl::StrAppend(&schema, R"(,{"items":{"type":"string"},"maxItems":)", i, "}");
+  }
+  GuideMaker maker{Vocabulary(Tokens{{"["}, {"\""}, {"]"}, {"aa"}, {std::string(128, 'a')}, {"a"}}),
+                   {}};
+  const std::vector<TokenId> output = {0, 1};
+  ASSERT_OK_AND_ASSIGN(
+      const Guide guide,
+      maker.Make(SerializeGrammar(GrammarSpec::JsonSchema(schema + "]}")), output));
+  EXPECT_THAT(Allowed(guide, 6), ElementsAre(0, 1, 2, 3, 5));
+  EXPECT_TRUE(guide.After(3));
+  EXPECT_FALSE(guide.After(4));
 }
 
 TEST(GuideMakerTest, DropsUnusedGrammarsAndRefusesMoreThanFitInUse) {

@@ -20,6 +20,9 @@ class Reader {
   bool number_integer(int64_t value) { return number_float(value, absl::StrCat(value)); }
   bool number_unsigned(uint64_t value) { return number_float(value, absl::StrCat(value)); }
   bool number_float(double value, const std::string& text) {
+    if (text.size() > Json::kMaxNumberBytes) {
+      return Fail(absl::StrCat("a number is longer than ", Json::kMaxNumberBytes, " bytes"));
+    }
     return Add({Kind::kNumber, text, value});
   }
   bool string(std::string& text) { return Add({Kind::kString, std::move(text)}); }

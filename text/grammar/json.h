@@ -17,6 +17,7 @@ struct Json {
 
   static constexpr int kMaxDepth = 128;
   static constexpr int kMaxValues = 200'000;
+  static constexpr size_t kMaxNumberBytes = 400;
 
   // Null unless this is an object with such a member.
   const Json* Find(std::string_view name) const;

@@ -103,6 +103,26 @@ Match Match::After(Symbol symbol) const {
   return {*grammar_, std::move(seeds), work};
 }
 
+Match Match::Within(int bytes) const {
+  // Readings that became equal would change which ones a crowded match drops.
+  constexpr size_t kFewReadings = 16;
+  Match near = *this;
+  if (threads_.size() > kFewReadings) return near;
+  near.hash_ = 0;
+  for (Thread& thread : near.threads_) {
+    if (thread.caller != nullptr) {
+      const auto& [loop, count, outer] = thread.caller->resume;
+      const auto [min, max] = grammar_->nodes[loop].counts;
+      if (count > min && max - count > bytes) {
+        thread.caller = std::make_shared<Frame>(Thread{loop, min, outer});
+      }
+    }
+    near.hash_ = Mix(near.hash_, thread.Hash());
+  }
+  near.hash_ = Mix(near.hash_, may_end_);
+  return near;
+}
+
 bool Match::Takes(Symbol symbol) const {
   return std::ranges::any_of(threads_, [&](const Thread& thread) {
     return std::ranges::any_of(grammar_->EdgesOf(thread.node), [&](const Edge& edge) {

@@ -21,6 +21,10 @@ class Match {
 
   Match After(Symbol symbol) const;
 
+  // A match that takes the same next `bytes` bytes. It has forgotten the length of a string that is
+  // far from its limits, so that one mask serves many positions.
+  Match Within(int bytes) const;
+
   bool Takes(Symbol symbol) const;
   // A run of bytes around `byte` that After() treats alike, with both ends.
   std::pair<Symbol, Symbol> RunAround(Symbol byte) const;

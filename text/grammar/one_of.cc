@@ -44,6 +44,7 @@ Exclusion FindExclusion(std::span<const Conjunction> alternatives, SchemaReader&
   std::vector<Types> accepted;
   Types written = 0;
   for (const Conjunction& all : alternatives) {
+    if (!budget.ok()) return {};
     Types types = AcceptedTypes(all);
     const auto values = ListedValues(all, budget);
     if (values) {

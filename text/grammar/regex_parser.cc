@@ -24,30 +24,25 @@ absl::Status Unsupported(std::string_view what) {
   return absl::InvalidArgumentError(absl::StrCat(what, " is not supported"));
 }
 
-// What \d, \w or \s stands for.
+// What \d or \w stands for.
 std::optional<CharSet> NamedClass(char letter) {
-  switch (letter) {
-    case 'd':
-      return CharSet::Of('0', '9');
-    case 'w':
-      return CharSet(Ranges{{'0', '9'}, {'A', 'Z'}, {'_', '_'}, {'a', 'z'}});
-    case 's':
-      return CharSet(Ranges{{'\t', '\r'}, {' ', ' '}});
-    default:
-      return std::nullopt;
-  }
+  if (letter == 'd') return CharSet::Of('0', '9');
+  if (letter == 'w') return CharSet(Ranges{{'0', '9'}, {'A', 'Z'}, {'_', '_'}, {'a', 'z'}});
+  return std::nullopt;
 }
 
-// Dialects disagree on some characters, so `.` and \S leave out what any of them does.
-CharSet NotLineEnd() {
-  return CharSet(Ranges{{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}}).Complement();
+// Dialects disagree on these two. The wide set has what any of them includes, the other what all
+// do.
+CharSet LineEnds(bool wide) {
+  return wide ? CharSet(Ranges{{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}}) : CharSet::Of('\n');
 }
-CharSet NotSpace() {
+CharSet Spaces(bool wide) {
+  if (!wide) return CharSet(Ranges{{'\t', '\r'}, {' ', ' '}});
   Ranges spaces = {{'\t', '\r'}, {0x1C, ' '}, {0x2000, 0x200A}, {0x2028, 0x2029}};
   for (const char32_t code : {0x85, 0xA0, 0x1680, 0x202F, 0x205F, 0x3000, 0xFEFF}) {
     spaces.emplace_back(code, code);
   }
-  return CharSet(std::move(spaces)).Complement();
+  return CharSet(std::move(spaces));
 }
 
 std::optional<char32_t> OnlyChar(const CharSet& chars) {
@@ -96,7 +91,9 @@ class Parser {
     if (TakeCounts()) return absl::InvalidArgumentError("a quantifier has nothing to repeat");
     if (rest_.starts_with("{,")) return Unsupported("the quantifier {,n}");
     Regex atom{.kind = Kind::kChars};
-    ASSIGN_OR_RETURN(atom.chars, Take(".") ? NotLineEnd() : Take("[") ? Class() : Member());
+    ASSIGN_OR_RETURN(atom.chars, Take(".")   ? LineEnds(!negated_).Complement()
+                                 : Take("[") ? Class()
+                                             : Member());
     return atom;
   }
 
@@ -114,7 +111,9 @@ class Parser {
     } else if (!Take("?:") && Take("?")) {
       return Unsupported(absl::StrCat("the group (?", ToValidUtf8(rest_.substr(0, 1))));
     }
+    negated_ ^= group.kind == Kind::kNegativeLookahead;
     ASSIGN_OR_RETURN(group.parts.emplace_back(), Alternatives(depth + 1));
+    negated_ ^= group.kind == Kind::kNegativeLookahead;
     if (!Take(")")) return absl::InvalidArgumentError("a ( is not closed");
     return group;
   }
@@ -154,11 +153,12 @@ class Parser {
 
   absl::StatusOr<CharSet> Class() {
     const bool negated = Take("^");
+    negated_ ^= negated;
     Ranges ranges;
     do {
       if (rest_.empty()) return absl::InvalidArgumentError("a [ is not closed");
       if (rest_.starts_with("[:")) return Unsupported("a POSIX class");
-      ASSIGN_OR_RETURN(CharSet member, negated && Take("\\s") ? NotSpace().Complement() : Member());
+      ASSIGN_OR_RETURN(CharSet member, Member());
       if (const auto first = OnlyChar(member);
           first && rest_.size() > 1 && !rest_.starts_with("-]") && Take("-")) {
         ASSIGN_OR_RETURN(const CharSet end, Member());
@@ -168,6 +168,7 @@ class Parser {
       }
       ranges.insert(ranges.end(), member.ranges().begin(), member.ranges().end());
     } while (!Take("]"));
+    negated_ ^= negated;
     const CharSet chars(std::move(ranges));
     return negated ? chars.Complement() : chars;
   }
@@ -179,7 +180,8 @@ class Parser {
     const char letter = rest_.front();
     const char32_t code = TakeChar();
     if (!absl::ascii_isalnum(letter)) return CharSet::Of(code);
-    if (letter == 'S') return NotSpace();
+    if (letter == 's') return Spaces(negated_);
+    if (letter == 'S') return Spaces(!negated_).Complement();
     if (const auto named = NamedClass(absl::ascii_tolower(letter))) {
       return absl::ascii_isupper(letter) ? named->Complement() : *named;
     }
@@ -204,6 +206,8 @@ class Parser {
   }
 
   std::string_view rest_;
+  // A larger set here takes fewer texts. Sets are chosen so that every dialect agrees to a text.
+  bool negated_ = false;
 };
 
 }  // namespace

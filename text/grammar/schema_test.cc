@@ -87,6 +87,12 @@ TEST(SchemaTest, StringsAreCountedInCharacters) {
   Expect(R"({"maxLength":1000000000000})", {'"' + std::string(100'000, 'a') + '"'}, {"1"});
 }
 
+TEST(SchemaTest, APatternLeavesOutWhatDialectsDisagreeOn) {
+  Expect(R"({"pattern":"^(?!\\s*$).+"})", {"\" a\""}, {"\" \"", "\"\u00A0\""});
+  Expect(GrammarSpec::Regex(R"([^\S\n][^\s]\s\S)"), {" a b"},
+         {"\uFEFFz b", " \u3000 b", " a\u0085b", " a \u00A0"});
+}
+
 TEST(SchemaTest, Formats) {
   const auto expect = [](const char* name, Texts good, Texts bad) {
     for (Texts* texts : {&good, &bad}) {
@@ -185,6 +191,10 @@ TEST(SchemaTest, LargeSchemasCompileAndExplosiveOnesAreRefused) {
   Expect(R"({"type":"array","items":{"$ref":"#"}})",
          {std::string(100'000, '[') + std::string(100'000, ']')}, {std::string(100'000, '[')});
 
+  ExpectRefused(absl::StrCat(R"({"const":")", std::string(500'000, 'a'), R"(","oneOf":[)",
+                             Many(150'000, "{}"), "]}"),
+                "too complex");
+  ExpectRefused(R"({"minimum":1)" + std::string(500, '0') + "e-500}", "a number is longer");
   ExpectRefused(R"({"pattern":"a.{30}$"})", "too complex");
   ExpectRefused(R"({"pattern":"((a{1000}){1000}){1000}"})", "too complex");
   ExpectRefused(

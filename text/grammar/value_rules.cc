@@ -73,6 +73,7 @@ std::optional<std::vector<const Json*>> ListedValues(const Conjunction& all, Bud
   if (lists.empty()) return std::nullopt;
   absl::flat_hash_map<std::string, size_t> lists_passed;
   std::vector<const Json*> common;
+  if (!budget.ok()) return common;
   const Types types = AcceptedTypes(all);
   for (size_t i = 0; i < lists.size(); ++i) {
     for (const Json& value : lists[i]) {

@@ -9,6 +9,8 @@ namespace baton::grammar {
 namespace {
 
 constexpr size_t kMaxTokenBytes = 1024;
+// A node follows the tokens of all its streams on its loop, so each must be quick.
+constexpr int kMaxTokenWork = 24 * Match::kMaxReadings;
 constexpr Symbol kNoSymbol = std::numeric_limits<Symbol>::max();
 
 // The matches that bytes lead to from a first one, each worked out when it is first needed. Most
@@ -19,9 +21,14 @@ class LazyDfa {
 
   explicit LazyDfa(const Match& start) { IdOf(start); }
 
-  int Next(int state, uint8_t byte) {
-    const int next = moves_[state][byte];
-    return next != kUnknown ? next : Learn(state, byte);
+  struct Move {
+    int to;
+    int work;
+  };
+
+  Move Next(int state, uint8_t byte) {
+    const Move move = moves_[state][byte];
+    return move.to != kUnknown ? move : Learn(state, byte);
   }
 
  private:
@@ -29,14 +36,15 @@ class LazyDfa {
   static constexpr int kMaxWork = 300'000;
   static constexpr int kStateWork = 32;
 
-  int Learn(int state, uint8_t byte) {
-    if (work_ > kMaxWork) return kDead;
+  Move Learn(int state, uint8_t byte) {
+    if (work_ > kMaxWork) return {kDead, 0};
     Match match = matches_[state].After(byte);
-    work_ += match.work();
-    const int next = match.is_over() && !match.may_end() ? kDead : IdOf(std::move(match));
+    Move move{kDead, match.work()};
+    work_ += move.work;
+    if (!match.is_over() || match.may_end()) move.to = IdOf(std::move(match));
     const auto [first, last] = matches_[state].RunAround(byte);
-    std::fill(moves_[state].begin() + first, moves_[state].begin() + last + 1, next);
-    return next;
+    std::fill(moves_[state].begin() + first, moves_[state].begin() + last + 1, move);
+    return move;
   }
 
   int IdOf(Match match) {
@@ -44,13 +52,13 @@ class LazyDfa {
     if (is_new) {
       work_ += kStateWork;
       matches_.push_back(std::move(match));
-      moves_.emplace_back().fill(kUnknown);
+      moves_.emplace_back().fill({kUnknown, 0});
     }
     return it->second;
   }
 
   std::vector<Match> matches_;
-  std::vector<std::array<int, 256>> moves_;
+  std::vector<std::array<Move, 256>> moves_;
   absl::flat_hash_map<uint64_t, int> ids_;
   int work_ = 0;
 };
@@ -66,6 +74,7 @@ Vocabulary::Vocabulary(std::vector<Token> tokens) : tokens_(std::move(tokens)) {
       special_tokens_.emplace(bytes, id);
     } else {
       words.emplace_back(bytes, id);
+      longest_ = std::max<int>(longest_, bytes.size());
       if (bytes.size() > 1) continue;
       one_byte_tokens_.push_back(id);
       alphabet_.set(static_cast<uint8_t>(bytes.front()));
@@ -99,8 +108,11 @@ Match Vocabulary::After(const Grammar& grammar, const Match& match, TokenId toke
     return match.After(kFirstMarker + (marker - grammar.markers.begin()));
   }
   Match next = match.After(static_cast<uint8_t>(bytes.front()));
+  int work = next.work();
   for (const char byte : std::string_view(bytes).substr(1)) {
     next = next.After(static_cast<uint8_t>(byte));
+    work += next.work();
+    if (work > kMaxTokenWork) return next.After(kNoSymbol);
   }
   return next;
 }
@@ -118,12 +130,15 @@ void Vocabulary::Allow(const Grammar& grammar, const Match& match, TokenMask mas
 
 void Vocabulary::AllowLongTokens(const Match& match, TokenMask mask) const {
   LazyDfa dfa(match);
-  std::array<int, kMaxTokenBytes + 1> states{};  // By depth.
+  std::array<LazyDfa::Move, kMaxTokenBytes + 1> path{};  // By depth, with all the work so far.
   for (size_t i = 0; i < trie_.size();) {
     const TrieNode& node = trie_[i];
-    const int state = states[node.depth + 1] = dfa.Next(states[node.depth], node.byte);
-    if (state != LazyDfa::kDead && node.token >= 0) mask.Allow(node.token);
-    i = state == LazyDfa::kDead ? node.end : i + 1;
+    LazyDfa::Move move = dfa.Next(path[node.depth].to, node.byte);
+    move.work += path[node.depth].work;
+    path[node.depth + 1] = move;
+    const bool can_come = move.to != LazyDfa::kDead && move.work <= kMaxTokenWork;
+    if (can_come && node.token >= 0) mask.Allow(node.token);
+    i = can_come ? i + 1 : node.end;
   }
 }
 

@@ -25,10 +25,13 @@ class Vocabulary {
   explicit Vocabulary(std::vector<Token> tokens);
 
   int size() const { return static_cast<int>(tokens_.size()); }
+  // The bytes of the longest ordinary token.
+  int longest() const { return longest_; }
   // The bytes that are ordinary tokens by themselves.
   const Alphabet& alphabet() const { return alphabet_; }
 
-  // The match after `token`. It has left the grammar if the token cannot come.
+  // The match after `token`. It has left the grammar if the token cannot come, which includes one
+  // of several bytes that would take more than about a millisecond.
   Match After(const Grammar& grammar, const Match& match, TokenId token) const;
 
   // Adds the tokens that can come. If the grammar was compiled for alphabet() and the match is not
@@ -50,6 +53,7 @@ class Vocabulary {
   std::vector<Token> tokens_;
   std::vector<TrieNode> trie_;
   std::vector<TokenId> one_byte_tokens_;
+  int longest_ = 0;
   Alphabet alphabet_;
   absl::flat_hash_map<std::string, TokenId> special_tokens_;
 };
