@@ -97,6 +97,8 @@ TEST_F(ApiTest, ThinkingAndCallsAreTheSameStreamedWholeAndOverGrpc) {
   EXPECT_EQ(message["tool_calls"][1]["function"],
             Json({{"name", "f"}, {"arguments", R"({"a": "é"})"}}));
   EXPECT_NE(message["tool_calls"][0]["id"], message["tool_calls"][1]["id"]);
+  EXPECT_THAT(message["tool_calls"][0]["id"].get<std::string>(),
+              testing::MatchesRegex("[0-9A-Za-z]{9}"));
   EXPECT_EQ(node_->LatestJob().grammar(), "");
 
   ASSERT_OK_AND_ASSIGN(const HttpReply stream, HttpPost(url_ + "/v1/chat/completions",

@@ -79,6 +79,23 @@ TEST_F(ChoicesTest, EachResumesOnItsOwnAndHasItsOwnStopStringAndRecord) {
   EXPECT_EQ(Joined()[1].metrics().migrations(), 1);
 }
 
+TEST_F(ChoicesTest, AllComeFromOneModel) {
+  Add("d3", kOtherWeights);
+  Kill("d2");
+  Pass(5s);
+  ASSERT_EQ(Info("d3").state(), v1::NODE_STATE_UP);
+  base_.n = 4;
+  base_.prompts.assign(3, {.tokens = {1}});
+  const RequestId id = Begin();
+  for (int i = 0; i < 4; ++i) Hear(At(i), 0, "a");
+  ASSERT_THAT(attempts_, SizeIs(16));
+  EXPECT_THAT(attempts_, testing::Each(testing::Field(&Attempt::node, At(0).node)));
+  Kill(At(0).node);
+  Pass(options_.failover_timeout);
+  EXPECT_THAT(attempts_, SizeIs(16));
+  EXPECT_THAT(EndOf(id), EndedWith(kUnavailable, "same model"));
+}
+
 TEST_F(ChoicesTest, AHangUpOrOneLostChoiceEndsThemAll) {
   options_.max_failovers = 0;
   Start();

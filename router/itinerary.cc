@@ -9,7 +9,6 @@ namespace baton {
 Demand Itinerary::NextDemand(const wire::Job& job) const {
   Demand demand = {.known_tokens = job.prompt_size() + job.output_size(),
                    .total_tokens = job.prompt_size() + job.max_tokens(),
-                   .resume_on = origin_,
                    .resumed = resumed()};
   demand.excluded.reserve(avoided_.size());
   for (const Avoided& avoided : avoided_) demand.excluded.push_back(avoided.node);
@@ -26,9 +25,8 @@ std::optional<Setback> Itinerary::OnPlaced() {
   return std::exchange(moving_, std::nullopt);
 }
 
-void Itinerary::OnToken(FingerprintDigest fingerprint) {
-  if (!origin_) origin_ = fingerprint;
-  if (fingerprint != *origin_) unlike_numerics_ = true;
+void Itinerary::OnToken(FingerprintDigest fingerprint, FingerprintDigest origin) {
+  if (fingerprint != origin) unlike_numerics_ = true;
   // A node that has since had time to recover should not lose to one with other numerics.
   avoided_.clear();
   drained_.clear();
@@ -67,12 +65,17 @@ absl::Status Itinerary::OnNoPlacement(NoPlacement why, Siblings siblings, Deadli
     std::erase_if(avoided_, [now](const Avoided& avoided) { return now >= avoided.until; });
     return absl::OkStatus();
   }
+  const bool bound = siblings.begun || siblings.running;
   if (resumed()) {
     return absl::UnavailableError(
-        absl::StrCat(loss_, "; no node", origin_ ? " with the same model" : "",
+        absl::StrCat(loss_, "; no node", bound ? " with the same model" : "",
                      " took the request over in ", ToSeconds(options_.failover_timeout), " s"));
   }
   if (full) return absl::ResourceExhaustedError("the queue of every decode node is full");
+  if (bound) {
+    return absl::UnavailableError(
+        "no decode node with the model of the request's other choices is up");
+  }
   return absl::UnavailableError(why == NoPlacement::kNoneUp
                                     ? "no decode node is up"
                                     : "no decode node with a context this long is up");

@@ -37,14 +37,14 @@ class Itinerary {
   // `options` must outlive it.
   explicit Itinerary(const RoutingOptions& options) : options_(options) {}
 
-  // What the next attempt at `job` needs, and its wire::Job::id.
+  // What the next attempt at `job` needs, but for `resume_on`, and its wire::Job::id.
   Demand NextDemand(const wire::Job& job) const;
   std::string NextJobId(const wire::Job& job) const;
 
   // The next attempt begins. If that is a migration, returns its cause.
   std::optional<Setback> OnPlaced();
-  // The attempt has produced a token, on a node with this fingerprint.
-  void OnToken(FingerprintDigest fingerprint);
+  // The attempt has produced a token, on a node with `fingerprint`. The reply began on `origin`.
+  void OnToken(FingerprintDigest fingerprint, FingerprintDigest origin);
   // An error means that the request must end with it.
   absl::Status OnSetback(Setback setback, NodeId node, std::string_view reason, Deadline now);
   // No node takes the request now. OK means that it waits.
@@ -63,7 +63,6 @@ class Itinerary {
   };
 
   const RoutingOptions& options_;
-  std::optional<FingerprintDigest> origin_;  // What gave the first token.
   // Entries expire only while the request waits, so that a search tries each node once.
   std::vector<Avoided> avoided_;
   std::set<NodeId> drained_;

@@ -42,7 +42,9 @@ absl::Status OpenChoice::AddTokens(const wire::DecodeReply& message, Instant now
                                    RouterMetrics& metrics, v1::GenerateResponse& delta) {
   absl::Status status = reply.Add(message, delta);
   for (int i = 0; i < delta.token_ids_size(); ++i) CountToken(*this, now, metrics);
-  if (!delta.token_ids().empty() || delta.has_echo()) itinerary.OnToken(attempt->fingerprint);
+  if (!delta.token_ids().empty() || delta.has_echo()) {
+    itinerary.OnToken(attempt->fingerprint, request.origin);
+  }
   return status;
 }
 

@@ -52,6 +52,9 @@ struct OpenRequest {
   OpenRequest(const OpenRequest&) = delete;
   OpenRequest& operator=(const OpenRequest&) = delete;
 
+  // Whether all choices must keep to `origin`, so that one reply comes from one model.
+  bool bound() const { return begun || attempts > 0; }
+
   // Readies the first choice of each prompt.
   void Begin(PreparedRequest request);
   // Readies the prompt's other choices, which can now find it in a cache. Repeats do nothing.
@@ -72,7 +75,8 @@ struct OpenRequest {
   int unfinished = 0;                 // Open or not.
   bool begun = false;                 // A response has gone out.
   bool has_tokens = false;
-  v1::Usage usage;  // Of the finished choices.
+  FingerprintDigest origin{};  // Of the attempt that made it bound().
+  v1::Usage usage;             // Of the finished choices.
 };
 
 }  // namespace baton

@@ -1,6 +1,7 @@
 #include "router/reply_builder.h"
 
 #include <cmath>
+#include <functional>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -18,6 +19,19 @@ absl::Status CheckNext(const wire::Token& token, int next) {
     return absl::InternalError("it sent unequal numbers of ids and logprobs");
   }
   return absl::OkStatus();
+}
+
+// Nine letters and digits, because Mistral's templates refuse any other id when it comes back.
+std::string CallId(const std::string& job_id, int index) {
+  constexpr std::string_view kDigits =
+      "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+  size_t hash = std::hash<std::string>()(absl::StrCat(job_id, "/", index));
+  std::string id(9, '0');
+  for (char& digit : id) {
+    digit = kDigits[hash % kDigits.size()];
+    hash /= kDigits.size();
+  }
+  return id;
 }
 
 }  // namespace
@@ -108,7 +122,7 @@ void ReplyBuilder::AddParts(const ReplyDelta& parts, v1::GenerateResponse& delta
     if (calls.empty() || calls.rbegin()->index() != part.index) calls.Add()->set_index(part.index);
     v1::ToolCall& call = *calls.rbegin()->mutable_call();
     if (!part.name.empty()) {
-      call.set_id(absl::StrCat("call_", job_.id(), "_", part.index));
+      call.set_id(CallId(job_.id(), part.index));
       call.set_name(part.name);
     }
     call.mutable_arguments()->append(part.arguments);

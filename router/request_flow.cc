@@ -107,7 +107,8 @@ void RequestFlow::PlaceWaiting(Instant now) {
   for (auto next = waiting_.begin(); next != waiting_.end(); next = waiting_.upper_bound(rank)) {
     rank = next->first;
     OpenChoice& choice = *next->second;
-    const Demand demand = choice.itinerary.NextDemand(choice.job());
+    Demand demand = choice.itinerary.NextDemand(choice.job());
+    if (choice.request.bound()) demand.resume_on = choice.request.origin;
     std::optional<NoPlacement> miss = misses.Find(demand);
     if (!miss) {
       std::string job_id = choice.itinerary.NextJobId(choice.job());
@@ -146,6 +147,7 @@ void RequestFlow::Start(OpenChoice& choice, std::string job_id, const Placement&
   const StreamId stream = next_stream_++;
   waiting_.erase(RankOf(choice));
   attempts_[stream] = &choice;
+  if (!request.bound()) request.origin = placement.fingerprint;
   ++request.attempts;
   choice.attempt = {stream, std::move(job_id), placement.decode, placement.fingerprint,
                     decode.system_fingerprint};

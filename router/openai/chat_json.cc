@@ -20,6 +20,7 @@ constexpr Unsupported kOnlyInChat[] = {
     {"tools", "[]"},
     {"tool_choice", R"("none"|"auto")"},
     {"chat_template_kwargs", "{}"},
+    {"add_generation_prompt", "true"},
     {"continue_final_message", "false"},
 };
 

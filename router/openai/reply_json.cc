@@ -143,9 +143,25 @@ std::string ReplyEncoder::Whole() {
 }
 
 std::string ReplyEncoder::Events(const v1::GenerateResponse& response) {
-  const Choice& choice = Take(response);
   std::string out;
-  out.reserve(head_.size() + kUsualChoiceBytes + response.text().size() + choice.logprobs.size());
+  // OpenAI's own client needs to meet a chat's choices in order, and each before its first token.
+  if (!begun_ && chat_ && n_ > 1) {
+    v1::GenerateResponse role;
+    role.set_request_id(response.request_id());
+    role.set_system_fingerprint(response.system_fingerprint());
+    for (int index = 0; index < n_; ++index) {
+      role.set_index(index);
+      AppendEvents(role, out);
+    }
+  }
+  AppendEvents(response, out);
+  return out;
+}
+
+void ReplyEncoder::AppendEvents(const v1::GenerateResponse& response, std::string& out) {
+  const Choice& choice = Take(response);
+  out.reserve(out.size() + head_.size() + kUsualChoiceBytes + response.text().size() +
+              choice.logprobs.size());
   out += head_;
   AppendChoice(response, out);
   out += ']';
@@ -163,7 +179,6 @@ std::string ReplyEncoder::Events(const v1::GenerateResponse& response) {
   AppendTail(&response, out);
   out += "\n\n";
   if (response.has_usage()) out += kDoneEvent;
-  return out;
 }
 
 void ReplyEncoder::AppendChoice(const v1::GenerateResponse& response, std::string& out) {

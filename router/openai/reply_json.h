@@ -47,6 +47,7 @@ class ReplyEncoder {
 
   // Notes what every form needs of `response`, and returns its choice.
   Choice& Take(const v1::GenerateResponse& response);
+  void AppendEvents(const v1::GenerateResponse& response, std::string& out);
   void AppendChoice(const v1::GenerateResponse& response, std::string& out);
   void AppendMessage(const v1::GenerateResponse& response, bool first, std::string& out) const;
   // The fields that stand beside `choices`, and the closing brace.

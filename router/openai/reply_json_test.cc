@@ -183,10 +183,14 @@ TEST(ReplyJsonTest, InterleavedChoicesAreKeptApartEachWithItsRecord) {
   EXPECT_EQ(body["choices"][1]["metrics"]["seed"], 4);
   EXPECT_EQ(body["usage"]["total_tokens"], 5);
   const std::vector<Json> chunks = Chunks(events);
-  ASSERT_EQ(chunks.size(), 4);
-  EXPECT_EQ(chunks[1]["choices"][0]["delta"],
-            Json::parse(R"({"role": "assistant", "content": "a"})"));
-  EXPECT_EQ(chunks[2]["choices"][0]["delta"], Json::parse(R"({"content": "y"})"));
+  ASSERT_EQ(chunks.size(), 6);
+  for (const int index : {0, 1}) {
+    EXPECT_EQ(chunks[index]["choices"][0]["index"], index);
+    EXPECT_EQ(chunks[index]["choices"][0]["delta"],
+              Json::parse(R"({"role": "assistant", "content": ""})"));
+  }
+  EXPECT_EQ(chunks[2]["choices"][0]["index"], 1);
+  EXPECT_EQ(chunks[2]["choices"][0]["delta"], Json::parse(R"({"content": "x"})"));
 }
 
 TEST(ReplyJsonTest, WritesThinkingUnderBothNamesAndCallsWholeOrInParts) {

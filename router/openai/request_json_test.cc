@@ -174,6 +174,9 @@ TEST(RequestJsonTest, NamesTheFieldThatIsWrongOrUnsupported) {
       {kCompletions, R"("logit_bias": {"a": 5})", "logit_bias"},
       {kCompletions, R"("logit_bias": {"1": "5"})", "logit_bias"},
       {kCompletions, R"("logit_bias": [5])", "logit_bias"},
+      {kCompletions, R"("add_generation_prompt": false)", "add_generation_prompt"},
+      {kChat, R"("structured_outputs": {"json_schema": {}})", "structured_outputs"},
+      {kChat, R"("structured_outputs": {"json_object": false})", "structured_outputs"},
       {kChat, R"("echo": true)", "echo"},
       {kChat, R"("tools": [{}])", "tools[0].function"},
       {kChat, R"("tools": [{"type": "web_search"}])", "tools[0].type"},
@@ -209,7 +212,7 @@ TEST(RequestJsonTest, NamesTheFieldThatIsWrongOrUnsupported) {
 TEST(RequestJsonTest, AcceptsUnsupportedFieldsThatAskForNothing) {
   EXPECT_OK(Parse(kChat, R"("n": 1, "echo": false, "logit_bias": {}, "tools": [], "min_tokens": 0,
       "tool_choice": "auto", "response_format": {"type": "text"}, "length_penalty": 1.0,
-      "modalities": [ "text" ], "structured_outputs": {"json": null})"));
+      "modalities": [ "text" ])"));
 }
 
 TEST(RequestJsonTest, RefusesBodiesThatAreNotPlainJson) {

@@ -82,6 +82,10 @@ std::string ReadStructure(const Fields& body, v1::GenerateRequest& request) {
   reader.ReadResponseFormat(body);
   reader.ReadForms(outputs, "");
   reader.ReadForms(body, "guided_");
+  // A misspelled name must not give a reply with no form.
+  if (body.Find("structured_outputs") && reader.field().empty()) {
+    body.Fail("structured_outputs", "must give json, regex, choice or json_object");
+  }
   return reader.field();
 }
 
