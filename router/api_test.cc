@@ -50,6 +50,50 @@ TEST_F(ApiTest, BothApisGiveNChoicesOfEachPrompt) {
   EXPECT_THAT(whole.usage(), IsProto("prompt_tokens: 2 completion_tokens: 6"));
 }
 
+TEST_F(ApiTest, ABurstOfEchoesIsNoSignOfASlowClientAndGrpcGetsItInParts) {
+  options_.max_unsent_bytes = 50'000;
+  StartRouter();
+  constexpr int kTokens = 30'000;
+  const std::string prompt(kTokens, '~');
+  const Json request = {{"prompt", prompt}, {"n", 8},          {"echo", true},
+                        {"logprobs", 0},    {"max_tokens", 1}, {"stream", true}};
+  // Neither client reads on until the router has written everything.
+  const auto wait_for = [&](int requests) {
+    return Eventually([&] {
+      return Exports(absl::StrCat(R"(baton_requests_total{outcome="finished"} )", requests));
+    });
+  };
+  bool written = false;
+  ASSERT_OK_AND_ASSIGN(const HttpReply reply, HttpPostStream(url_ + "/v1/completions",
+                                                             request.dump(), [&](std::string_view) {
+                                                               written = written || wait_for(1);
+                                                               return written;
+                                                             }));
+  EXPECT_TRUE(reply.body.ends_with("[DONE]\n\n"));
+
+  grpc::ClientContext context;
+  const auto reader = stub_->Generate(
+      &context,
+      Proto<v1::GenerateRequest>("prompt: '" + prompt +
+                                 "' echo: true sampling { n: 8 logprobs: 0 max_tokens: 1 }"));
+  EXPECT_TRUE(wait_for(2));
+  std::map<int, int> scored;
+  for (v1::GenerateResponse response; reader->Read(&response);) {
+    const v1::Echo& echo = response.echo();
+    ASSERT_LE(echo.logprobs_size(), 1024);
+    int& before = scored[response.index()];
+    if (before == 0) {
+      EXPECT_TRUE(echo.text() == prompt);
+    } else if (response.has_echo()) {
+      EXPECT_EQ(echo.logprobs(0).chosen().logprob(), -before);
+    }
+    before += echo.logprobs_size();
+  }
+  EXPECT_OK(FromGrpc(reader->Finish()));
+  EXPECT_THAT(scored, testing::AllOf(testing::SizeIs(8),
+                                     testing::Each(testing::Pair(testing::_, kTokens))));
+}
+
 TEST_F(ApiTest, ALimitInsideACharacterGivesValidJson) {
   const Json body = Post("/v1/completions", R"({"prompt": "😀", "max_tokens": 2, "logprobs": 0})");
   EXPECT_EQ(body["choices"][0]["text"], "\uFFFD");
@@ -132,9 +176,11 @@ TEST_F(ApiTest, ThinkingAndCallsAreTheSameStreamedWholeAndOverGrpc) {
 }
 
 TEST_F(ApiTest, ASchemaReachesTheNodeInItsClientsOrder) {
-  Chat(R"("max_tokens": 1, "response_format": {"type": "json_schema", "json_schema": {
+  Chat(
+      R"("max_tokens": 1, "logit_bias": {"5": 1}, "response_format": {"type": "json_schema", "json_schema": {
       "name": "n", "schema": {"properties": {"z": {}, "a": {}}}}})");
   EXPECT_THAT(node_->LatestJob().grammar(), HasSubstr(R"({"z": {}, "a": {}})"));
+  EXPECT_EQ(node_->LatestJob().sampling().logit_bias_size(), 1);
 }
 
 TEST_F(ApiTest, AReplyThatIsNotStreamedIsGivenUpAtItsCap) {

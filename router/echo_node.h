@@ -81,11 +81,7 @@ class EchoNode {
     const wire::Job& job = request.start().job();
     if (full) return calls_.Finish(id, absl::ResourceExhaustedError("full"));
     latest_ = job;
-    for (int i = job.scored_tokens() + 1; job.has_prompt_logprobs() && i < job.prompt_size(); ++i) {
-      calls_.Write(id, Proto<wire::DecodeReply>(absl::StrCat("prompt_tokens { position: ", i,
-                                                             " id: ", job.prompt(i),
-                                                             " logprob: ", -i, " }")));
-    }
+    if (job.has_prompt_logprobs()) Score(id, job);
     const std::span<const int> source =
         script_.empty() ? std::span<const int>(job.prompt()) : script_;
     const int end = std::min({static_cast<int>(source.size()), job.max_tokens(), limit.load()});
@@ -99,6 +95,17 @@ class EchoNode {
     if (end == job.max_tokens()) Finish(id, "LENGTH");
     if (end < job.max_tokens() && end == script_.size() && end > 0) Finish(id, "STOP");
     ++started;
+  }
+
+  void Score(StreamId id, const wire::Job& job) {
+    wire::DecodeReply reply;
+    for (int i = job.scored_tokens() + 1; i < job.prompt_size(); ++i) {
+      wire::Token& token = *reply.add_prompt_tokens();
+      token.set_position(i);
+      token.set_id(job.prompt(i));
+      token.set_logprob(-i);
+    }
+    calls_.Write(id, reply);
   }
 
   void Finish(StreamId id, const std::string& reason) {

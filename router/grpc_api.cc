@@ -2,10 +2,12 @@
 
 #include <grpcpp/alarm.h>
 
+#include <algorithm>
 #include <atomic>
 #include <deque>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 #include "base/grpc_streams.h"
 #include "base/status.h"
@@ -22,6 +24,29 @@ struct Site {
   GrpcApi::Limits limits;
   std::atomic<int>& open_calls;
 };
+
+// With 20 alternatives each, far below the 4 MiB that a gRPC client takes by default.
+constexpr int kMaxEchoLogprobs = 1024;
+
+// Takes a long echo out of `response`, and gives it in parts that go before it.
+std::vector<v1::GenerateResponse> SplitEcho(v1::GenerateResponse& response) {
+  std::vector<v1::GenerateResponse> parts;
+  if (response.echo().logprobs_size() <= kMaxEchoLogprobs) return parts;
+  v1::Echo& echo = *response.mutable_echo();
+  for (int i = 0; i < echo.logprobs_size(); ++i) {
+    if (i % kMaxEchoLogprobs == 0) {
+      v1::GenerateResponse& part = parts.emplace_back();
+      part.set_request_id(response.request_id());
+      part.set_index(response.index());
+      part.set_system_fingerprint(response.system_fingerprint());
+    }
+    parts.back().mutable_echo()->add_token_ids(echo.token_ids(i));
+    parts.back().mutable_echo()->add_logprobs()->Swap(echo.mutable_logprobs(i));
+  }
+  parts.front().mutable_echo()->mutable_text()->swap(*echo.mutable_text());
+  response.clear_echo();
+  return parts;
+}
 
 using GenerateReactor = grpc::ServerWriteReactor<v1::GenerateResponse>;
 
@@ -43,16 +68,17 @@ class GenerateCall final : public Caller,
   absl::StatusOr<v1::GenerateRequest> TakeRequest() override { return std::move(request_); }
 
   bool OnResponse(v1::GenerateResponse response) override {
-    const size_t unsent = queued();
-    for (; sizes_.size() > unsent; sizes_.pop_front()) unsent_bytes_ -= sizes_.front();
+    for (const size_t unsent = queued(); sizes_.size() > unsent; sizes_.pop_front()) {
+      unsent_bytes_ -= sizes_.front();
+    }
+    const size_t allowance = std::min(echo_bytes_, site_.limits.max_reply_bytes);
     // The last response would free nothing if it were refused.
-    if (unsent_bytes_ > site_.limits.max_unsent_bytes && !response.has_usage()) {
+    if (unsent_bytes_ > site_.limits.max_unsent_bytes + allowance && !response.has_usage()) {
       OnEnd(absl::ResourceExhaustedError("the client reads the reply too slowly"));
       return false;
     }
-    // One that goes straight to gRPC is not behind, and measuring takes time.
-    unsent_bytes_ += sizes_.emplace_back(unsent == 0 ? 0 : response.SpaceUsedLong());
-    Write(std::move(response));
+    for (v1::GenerateResponse& part : SplitEcho(response)) Send(std::move(part));
+    Send(std::move(response));
     return true;
   }
 
@@ -62,6 +88,14 @@ class GenerateCall final : public Caller,
   }
 
  private:
+  void Send(v1::GenerateResponse response) {
+    // One that goes straight to gRPC is not behind, and measuring takes time.
+    const size_t size = sizes_.emplace_back(sizes_.empty() ? 0 : response.SpaceUsedLong());
+    unsent_bytes_ += size;
+    if (response.has_echo()) echo_bytes_ += size;
+    Write(std::move(response));
+  }
+
   // Otherwise a client that never reads would keep its messages for as long as its connection.
   void Watch(size_t unsent) {
     const std::scoped_lock lock(mutex_);
@@ -96,6 +130,7 @@ class GenerateCall final : public Caller,
   std::atomic<RequestId> id_ = 0;
   std::deque<size_t> sizes_;  // Of the queued responses, and their sum. For the loop's thread.
   size_t unsent_bytes_ = 0;
+  size_t echo_bytes_ = 0;  // No client could take these as fast as a step scores prompts.
   std::shared_ptr<GenerateCall> self_;    // gRPC's share, until OnDone().
   std::mutex mutex_;                      // For the two below.
   grpc::CallbackServerContext* context_;  // gRPC frees it after OnDone().

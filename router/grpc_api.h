@@ -18,6 +18,7 @@ class GrpcApi {
   // As in RouterOptions.
   struct Limits {
     size_t max_unsent_bytes;
+    size_t max_reply_bytes;
     Duration unread_timeout;
   };
 

@@ -50,6 +50,11 @@ absl::Status OpenChoice::AddTokens(const wire::DecodeReply& message, Instant now
 
 void OpenRequest::Begin(PreparedRequest request) {
   prepared = std::move(request);
+  wire::Job& job = prepared->job;
+  shared.mutable_grammar()->swap(*job.mutable_grammar());
+  shared.mutable_sampling()->mutable_logit_bias()->swap(
+      *job.mutable_sampling()->mutable_logit_bias());
+  stop_strings.emplace(prepared->stop, prepared->include_stop);
   unfinished = prepared->prompts.size() * prepared->n;
   for (int index = 0; index < unfinished; index += prepared->n) ready.push_back(index);
 }
@@ -63,7 +68,8 @@ void OpenRequest::OnPromptComputed(OpenChoice& choice) {
 OpenChoice& OpenRequest::OpenNext(const RoutingOptions& options, const Tokenizer& tokenizer) {
   const int index = ready.front();
   ready.pop_front();
-  OpenChoice choice = {*this, index, Itinerary(options), ReplyBuilder(*prepared, index, tokenizer)};
+  OpenChoice choice = {*this, index, Itinerary(options),
+                       ReplyBuilder(*prepared, index, tokenizer, *stop_strings)};
   return choices.emplace(index, std::move(choice)).first->second;
 }
 

@@ -69,6 +69,9 @@ struct OpenRequest {
   const Instant arrival;
   double tokenize_seconds = 0;
   std::optional<PreparedRequest> prepared;
+  // Kept once, because a copy for each choice would make a small request a large one.
+  wire::Job shared;  // The parts of every choice's job that only nodes read.
+  std::optional<StopStrings> stop_strings;
   std::deque<int> ready;              // The indexes of choices that may be opened.
   std::map<int, OpenChoice> choices;  // Those that wait for a node or have one, by index.
   int attempts = 0;                   // Those that have one.

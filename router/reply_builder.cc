@@ -36,14 +36,15 @@ std::string CallId(const std::string& job_id, int index) {
 
 }  // namespace
 
-ReplyBuilder::ReplyBuilder(const PreparedRequest& request, int index, const Tokenizer& tokenizer)
+ReplyBuilder::ReplyBuilder(const PreparedRequest& request, int index, const Tokenizer& tokenizer,
+                           StopStrings stop_strings)
     : request_(request),
       prompt_(request.prompts[index / request.n]),
       tokenizer_(tokenizer),
       job_(request.JobFor(index)),
       echo_due_(request.echo),
       detokenizer_(tokenizer, {.skip_special_tokens = request.skip_special_tokens}),
-      stop_strings_(request.stop, request.include_stop),
+      stop_strings_(std::move(stop_strings)),
       parser_(request.parser) {}
 
 absl::Status ReplyBuilder::Add(const wire::DecodeReply& message, v1::GenerateResponse& delta) {

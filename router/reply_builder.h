@@ -16,8 +16,9 @@ namespace baton {
 
 class ReplyBuilder {
  public:
-  // `request` and `tokenizer` must outlive it.
-  ReplyBuilder(const PreparedRequest& request, int index, const Tokenizer& tokenizer);
+  // `request` and `tokenizer` must outlive it. `stop_strings` are the request's, unused.
+  ReplyBuilder(const PreparedRequest& request, int index, const Tokenizer& tokenizer,
+               StopStrings stop_strings);
 
   // Adds each of the message's tokens to the output and to `delta`, if it has the next position. A
   // repeated position does nothing, nor does any token after a stop string. INTERNAL if the node

@@ -131,6 +131,7 @@ void RequestFlow::Start(OpenChoice& choice, std::string job_id, const Placement&
   OpenRequest& request = choice.request;
   wire::DecodeRequest message;
   wire::Job& job = *message.mutable_start()->mutable_job() = choice.job();
+  job.MergeFrom(request.shared);
   job.set_id(job_id);
   job.set_resumed(choice.itinerary.resumed());
   job.set_age_seconds(SecondsBetween(request.arrival, now));

@@ -76,7 +76,8 @@ absl::StatusOr<std::unique_ptr<RouterServer>> RouterServer::Start(const RouterOp
                        options.host, options.port, parts->Routes(options),
                        {.max_unsent_bytes = options.max_unsent_bytes, .refusal = RefusalResponse}));
   ASSIGN_OR_RETURN(parts->grpc, GrpcApi::Start(options.host, options.grpc_port,
-                                               {options.max_unsent_bytes, options.unread_timeout},
+                                               {options.max_unsent_bytes, options.max_reply_bytes,
+                                                options.unread_timeout},
                                                parts->dispatcher));
   parts->dispatcher.Start([&grpc = *parts->grpc](bool ready) { grpc.SetServing(ready); });
   return std::unique_ptr<RouterServer>(new RouterServer(std::move(parts)));

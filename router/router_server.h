@@ -18,7 +18,8 @@ struct RouterOptions : RoutingOptions, ServingOptions {
   int grpc_port = 50051;
   // A client that falls this far behind, beyond what its connection buffers, loses its request.
   size_t max_unsent_bytes = 4 << 20;
-  // An HTTP reply that is not streamed is given up at this size.
+  // An HTTP reply that is not streamed is given up at this size. A stream may also be this far
+  // behind on echoes, which come in bursts.
   size_t max_reply_bytes = 256 << 20;
   // A gRPC call is cancelled once its reply has ended and its client takes none of it for this
   // long.

@@ -15,26 +15,31 @@ size_t StopStrings::Search::Extend(size_t before, char byte) const {
 }
 
 StopStrings::StopStrings(std::span<const std::string> stops, bool include) : include_(include) {
+  std::vector<Search> searches;
   for (const std::string& stop : stops) {
-    if (!stop.empty()) searches_.emplace_back(stop);
+    if (!stop.empty()) searches.emplace_back(stop);
   }
+  matched_.resize(searches.size());
+  searches_ = std::make_shared<const std::vector<Search>>(std::move(searches));
 }
 
 std::string StopStrings::Push(std::string_view piece, bool may_stop) {
   if (stopped_ || piece.empty()) return "";
-  if (searches_.empty()) return std::string(piece);
+  if (matched_.empty()) return std::string(piece);
   size_t held = 0;
   for (const char byte : piece) {
     text_.push_back(byte);
     held = 0;
     size_t found = 0;
-    for (Search& search : searches_) {
-      search.matched = search.Extend(search.matched, byte);
-      if (search.matched == search.stop.size()) {
-        if (may_stop) found = std::max(found, search.matched);
-        search.matched = search.fallback.back();
+    for (size_t i = 0; i < matched_.size(); ++i) {
+      const Search& search = (*searches_)[i];
+      size_t& matched = matched_[i];
+      matched = search.Extend(matched, byte);
+      if (matched == search.stop.size()) {
+        if (may_stop) found = std::max(found, matched);
+        matched = search.fallback.back();
       }
-      if (!include_) held = std::max(held, search.matched);
+      if (!include_) held = std::max(held, matched);
     }
     if (found > 0) {
       stopped_ = true;
@@ -50,7 +55,7 @@ std::string StopStrings::Push(std::string_view piece, bool may_stop) {
 }
 
 std::string StopStrings::Flush() {
-  for (Search& search : searches_) search.matched = 0;
+  std::ranges::fill(matched_, 0);
   return std::exchange(text_, "").substr(std::exchange(sent_, 0));
 }
 

@@ -1,9 +1,10 @@
 // Cuts one reply's text at the first stop string, however the text is divided into pieces.
 //
 // The first stop string is the one that ends first; of several that end together, the longest. Time
-// is linear in the text for each stop string.
+// is linear in the text for each stop string. Copies share their tables.
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -36,11 +37,11 @@ class StopStrings {
 
     std::string stop;
     std::vector<size_t> fallback;  // [i]: the longest proper prefix that ends stop[0..i].
-    size_t matched = 0;
   };
 
-  std::vector<Search> searches_;
-  std::string text_;  // What came in lately. Its first `sent_` bytes have been returned.
+  std::shared_ptr<const std::vector<Search>> searches_;
+  std::vector<size_t> matched_;  // [searches]
+  std::string text_;             // What came in lately. Its first `sent_` bytes have been returned.
   size_t sent_ = 0;
   bool include_;
   bool stopped_ = false;

@@ -59,13 +59,11 @@ class Connection final : public AnswerSink, public std::enable_shared_from_this<
     Send(Header(response));
   }
 
-  void Write(const std::vector<std::string>& pieces) override {
+  void Write(const std::vector<std::string>& pieces, size_t allowance) override {
     for (const std::string& piece : pieces) {
-      // No client could have taken one large piece by the time that the next is written.
-      if (sending_.size() - sent_ + queued_.size() > site_.options.max_unsent_bytes + largest_) {
+      if (sending_.size() - sent_ + queued_.size() > site_.options.max_unsent_bytes + allowance) {
         return Close();
       }
-      largest_ = std::max(largest_, piece.size());
       if (!chunked_) {
         queued_ += piece;
       } else if (!piece.empty()) {  // An empty chunk would end the stream.
@@ -185,7 +183,6 @@ class Connection final : public AnswerSink, public std::enable_shared_from_this<
 
   // Begins an exchange.
   std::shared_ptr<HttpResponder> Open() {
-    largest_ = 0;
     exchange_ = std::make_shared<Exchange>(Exchange{.connection = this});
     return MakeResponder(site_.mailbox, exchange_);
   }
@@ -272,7 +269,6 @@ class Connection final : public AnswerSink, public std::enable_shared_from_this<
   std::string sending_;  // The socket has taken `sent_` of these bytes.
   size_t sent_ = 0;
   std::string queued_;
-  size_t largest_ = 0;  // Of this stream's pieces.
 };
 
 }  // namespace

@@ -33,6 +33,9 @@ class HttpResponder {
   virtual void BeginStream(std::string content_type) = 0;
   virtual void Write(std::string bytes) = 0;
   virtual void EndStream() = 0;
+  // From the next Write() on, the client may be this many bytes behind beyond `max_unsent_bytes`.
+  // For a burst that no client could take as fast as it is written.
+  virtual void AllowBehind(size_t bytes) = 0;
 
   // `callback` runs at most once, on the server's thread, if the connection ends before the answer
   // is complete: the client closed it (even only its sending half), or passed a limit.
@@ -53,7 +56,7 @@ struct HttpOptions {
   size_t max_body_bytes = 16 << 20;    // Past it, 413.
   // For the requests that are being read, on all connections together. Past it, large ones get 429.
   size_t max_unhandled_bytes = 256 << 20;
-  // A stream whose client falls this far behind, beyond its largest piece, is closed.
+  // A stream whose client falls this far behind is closed.
   size_t max_unsent_bytes = 16 << 20;
   // For the next request's header to arrive. Longer than the 60 s that load balancers keep a
   // connection, so that they are the ones to close it.

@@ -170,11 +170,12 @@ TEST_F(HttpServerTest, CapsTheBodiesOfAllConnectionsTogetherButLetsSmallOnesPass
   for (int i = 0; i < 3; ++i) EXPECT_THAT(ask_anew(request), HasSubstr("200"));
 }
 
-TEST_F(HttpServerTest, OnePieceMayBeLargerThanAClientMayFallBehind) {
+TEST_F(HttpServerTest, AHandlerMayAllowForABurst) {
   Start({.max_unsent_bytes = 1000});
   const auto responder = Hold();
   responder->BeginStream("text/plain");
-  responder->Write(std::string(20'000, 'x'));
+  responder->AllowBehind(20'000);
+  for (int i = 0; i < 10; ++i) responder->Write(std::string(2000, 'x'));
   responder->Write("end");
   EXPECT_THAT(client_->ReadThrough("xx\r\n3\r\nend"), EndsWith("end"));
 }

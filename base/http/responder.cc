@@ -32,10 +32,12 @@ class Responder final : public HttpResponder {
     if (outbox_->pieces.size() > 1) return;
     mailbox_->Post([exchange = exchange_, outbox = outbox_] {
       const std::vector<std::string> pieces = outbox->Take();
-      if (exchange->connection != nullptr) exchange->connection->Write(pieces);
+      if (exchange->connection != nullptr) exchange->connection->Write(pieces, outbox->allowance);
     });
   }
   void EndStream() override { IfOpen(&AnswerSink::EndStream); }
+
+  void AllowBehind(size_t bytes) override { outbox_->allowance = bytes; }
 
   void OnHangUp(std::function<void()> callback) override {
     mailbox_->Post([exchange = exchange_, callback = std::move(callback)] {
@@ -53,6 +55,7 @@ class Responder final : public HttpResponder {
 
     std::mutex mutex;
     std::vector<std::string> pieces;
+    std::atomic<size_t> allowance = 0;
   };
 
   template <typename Method, typename... Args>

@@ -18,7 +18,7 @@ class AnswerSink {
 
   virtual void Respond(HttpResponse response) = 0;
   virtual void BeginStream(std::string content_type) = 0;
-  virtual void Write(const std::vector<std::string>& pieces) = 0;
+  virtual void Write(const std::vector<std::string>& pieces, size_t allowance) = 0;
   virtual void EndStream() = 0;
   virtual void Close() = 0;
 };

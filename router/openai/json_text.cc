@@ -15,7 +15,7 @@ namespace {
 
 using google::protobuf::FieldDescriptor;
 
-void AppendEscaped(uint8_t byte, std::string& out) {
+void AppendEscape(uint8_t byte, std::string& out) {
   constexpr std::string_view kShort = "\"\\\b\f\n\r\t";
   if (const size_t at = kShort.find(byte); at != std::string_view::npos) {
     out += '\\';
@@ -48,8 +48,7 @@ void AppendField(const google::protobuf::Message& message, const FieldDescriptor
 
 }  // namespace
 
-void AppendJsonString(std::string_view text, std::string& out) {
-  out += '"';
+void AppendJsonEscaped(std::string_view text, std::string& out) {
   while (!text.empty()) {
     const uint8_t byte = text[0];
     size_t size = 1;
@@ -58,12 +57,17 @@ void AppendJsonString(std::string_view text, std::string& out) {
       size = next.size;
       out += next.valid ? text.substr(0, size) : "\uFFFD";
     } else if (byte < 0x20 || byte == '"' || byte == '\\') {
-      AppendEscaped(byte, out);
+      AppendEscape(byte, out);
     } else {
       out += text[0];
     }
     text.remove_prefix(size);
   }
+}
+
+void AppendJsonString(std::string_view text, std::string& out) {
+  out += '"';
+  AppendJsonEscaped(text, out);
   out += '"';
 }
 

@@ -17,6 +17,8 @@ namespace baton {
 // Bytes that form no character become U+FFFD.
 void AppendJsonString(std::string_view text, std::string& out);
 std::string JsonString(std::string_view text);
+// The same without the quotes.
+void AppendJsonEscaped(std::string_view text, std::string& out);
 
 // With the fewest digits that give the same double. `number` must be finite.
 void AppendJsonNumber(double number, std::string& out);

@@ -49,6 +49,11 @@ void AppendMetrics(const v1::GenerateResponse& response, std::string& out) {
   AppendJsonRecord(response.metrics(), out);
 }
 
+// What Collect() has kept is escaped already.
+void AppendText(std::string_view text, bool stream, std::string& out) {
+  stream ? AppendJsonString(text, out) : absl::StrAppend(&out, "\"", text, "\"");
+}
+
 void AppendCall(const v1::ToolCallDelta& delta, bool stream, std::string& out) {
   const v1::ToolCall& call = delta.call();
   out += '{';
@@ -60,7 +65,7 @@ void AppendCall(const v1::ToolCallDelta& delta, bool stream, std::string& out) {
                     R"(,"type":"function","function":{"name":)", JsonString(call.name()), ",");
   }
   out += R"("arguments":)";
-  AppendJsonString(call.arguments(), out);
+  AppendText(call.arguments(), stream, out);
   out += "}}";
 }
 
@@ -104,22 +109,24 @@ ReplyEncoder::Choice& ReplyEncoder::Take(const v1::GenerateResponse& response) {
 void ReplyEncoder::Collect(const v1::GenerateResponse& response) {
   collected_bytes_ -= choices_.at(response.index()).logprobs.size();
   Choice& choice = Take(response);
-  collected_bytes_ += choice.logprobs.size() + response.echo().text().size() +
-                      response.text().size() + 2 * response.reasoning().size() +
-                      kBytesPerId * response.token_ids_size();
+  collected_bytes_ += choice.logprobs.size() + kBytesPerId * response.token_ids_size();
+  const auto keep = [this](std::string_view text, std::string& kept, int copies) {
+    const size_t before = kept.size();
+    AppendJsonEscaped(text, kept);
+    collected_bytes_ += copies * (kept.size() - before);
+  };
   v1::GenerateResponse& whole = choice.whole;
   whole.set_index(response.index());
-  absl::StrAppend(whole.mutable_text(), response.echo().text(), response.text());
-  whole.mutable_reasoning()->append(response.reasoning());
+  keep(response.echo().text(), *whole.mutable_text(), 1);
+  keep(response.text(), *whole.mutable_text(), 1);
+  keep(response.reasoning(), *whole.mutable_reasoning(), 2);
   whole.mutable_token_ids()->MergeFrom(response.token_ids());
   for (const v1::ToolCallDelta& delta : response.tool_calls()) {
-    collected_bytes_ += delta.call().arguments().size();
     if (delta.index() == whole.tool_calls_size()) {
-      *whole.add_tool_calls() = delta;
-    } else {
-      v1::ToolCall& call = *whole.mutable_tool_calls(delta.index())->mutable_call();
-      call.mutable_arguments()->append(delta.call().arguments());
+      (*whole.add_tool_calls() = delta).mutable_call()->clear_arguments();
     }
+    v1::ToolCall& call = *whole.mutable_tool_calls(delta.index())->mutable_call();
+    keep(delta.call().arguments(), *call.mutable_arguments(), 1);
   }
   if (response.finish_reason() == v1::FINISH_REASON_UNSPECIFIED) return;
   collected_bytes_ += prompts_[response.index() / n_].ids.size();
@@ -143,6 +150,8 @@ std::string ReplyEncoder::Whole() {
 }
 
 std::string ReplyEncoder::Events(const v1::GenerateResponse& response) {
+  const bool repeats =
+      response.has_echo() || (shape_.token_ids && !choices_.at(response.index()).begun);
   std::string out;
   // OpenAI's own client needs to meet a chat's choices in order, and each before its first token.
   if (!begun_ && chat_ && n_ > 1) {
@@ -155,6 +164,7 @@ std::string ReplyEncoder::Events(const v1::GenerateResponse& response) {
     }
   }
   AppendEvents(response, out);
+  if (repeats) repeated_bytes_ += out.size();
   return out;
 }
 
@@ -190,7 +200,7 @@ void ReplyEncoder::AppendChoice(const v1::GenerateResponse& response, std::strin
   } else {
     out += R"(,"text":)";
     response.has_echo() ? AppendJsonString(response.echo().text() + response.text(), out)
-                        : AppendJsonString(response.text(), out);
+                        : AppendText(response.text(), shape_.stream, out);
   }
   out += R"(,"logprobs":)";
   if (shape_.logprobs) {
@@ -219,13 +229,13 @@ void ReplyEncoder::AppendMessage(const v1::GenerateResponse& response, bool firs
   if (response.text().empty() && !(response.reasoning().empty() && response.tool_calls().empty())) {
     out += "null";
   } else {
-    AppendJsonString(response.text(), out);
+    AppendText(response.text(), shape_.stream, out);
   }
   if (!response.reasoning().empty()) {
     // Clients are divided over the name.
     for (const char* name : {R"(,"reasoning":)", R"(,"reasoning_content":)"}) {
       out += name;
-      AppendJsonString(response.reasoning(), out);
+      AppendText(response.reasoning(), shape_.stream, out);
     }
   }
   if (!response.tool_calls().empty()) {

@@ -23,7 +23,8 @@ class ReplyEncoder {
   ReplyEncoder(ReplyShape shape, std::string_view model, int64_t created,
                std::span<const std::span<const TokenId>> prompts, int n);
 
-  // Takes the next response of a reply that is not streamed.
+  // Takes the next response of a reply that is not streamed. Its text is escaped here: all of a
+  // long reply's at once would hold up every other request.
   void Collect(const v1::GenerateResponse& response);
   // About how long the body has become.
   size_t collected_bytes() const { return collected_bytes_; }
@@ -32,6 +33,8 @@ class ReplyEncoder {
 
   // The server-sent events for the next response. After the last, they end with [DONE].
   std::string Events(const v1::GenerateResponse& response);
+  // The size of the events so far that repeat a prompt, and so come in bursts.
+  size_t repeated_bytes() const { return repeated_bytes_; }
 
  private:
   struct Prompt {
@@ -42,7 +45,7 @@ class ReplyEncoder {
     LogprobsEncoder logprobs;
     bool begun = false;
     int tokens = 0;
-    v1::GenerateResponse whole;  // What Collect() has joined, but for logprobs.
+    v1::GenerateResponse whole;  // What Collect() has joined, escaped, but for logprobs.
   };
 
   // Notes what every form needs of `response`, and returns its choice.
@@ -65,6 +68,7 @@ class ReplyEncoder {
   bool begun_ = false;
   v1::Usage usage_;
   size_t collected_bytes_ = 0;
+  size_t repeated_bytes_ = 0;
 };
 
 }  // namespace baton

@@ -157,6 +157,12 @@ TEST(ReplyJsonTest, AnEchoComesFirstAndItsFirstTokenHasNoLogprob) {
   EXPECT_EQ(choice["logprobs"]["text_offset"], Json({0, 1, 2}));
 }
 
+TEST(ReplyJsonTest, CountsTextAsItWillBeWritten) {
+  ReplyEncoder encoder = Encoder({});
+  encoder.Collect(Response(R"(echo { text: '\1' } text: '"')"));
+  EXPECT_EQ(encoder.collected_bytes(), 8);
+}
+
 TEST(ReplyJsonTest, TokensMayBeSpelledAsIds) {
   const Json body = Whole({.logprobs = true, .tokens_as_ids = true},
                           Response("logprobs { chosen { token_id: 5 token: 'a' } }"));

@@ -1,5 +1,6 @@
 #include "router/openai/routes.h"
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <optional>
@@ -55,7 +56,9 @@ class HttpCaller final : public Caller {
     }
     // The header waits for the first token, so that an earlier failure gets its own status.
     if (!std::exchange(streaming_, true)) responder_->BeginStream("text/event-stream");
-    responder_->Write(encoder_->Events(response));
+    std::string events = encoder_->Events(response);
+    responder_->AllowBehind(std::min(encoder_->repeated_bytes(), site_.max_reply_bytes));
+    responder_->Write(std::move(events));
     return true;
   }
 
