@@ -123,7 +123,7 @@ TEST_F(HttpServerTest, ServesProbesAndRefusesOtherPathsAndMethods) {
   EXPECT_THAT(Ask("GET /metrics HTTP/1.1\r\n\r\n", "baton_up 1\n"), HasSubstr("version=0.0.4"));
   EXPECT_THAT(Ask("HEAD /echo HTTP/1.1\r\n\r\n", "\r\n\r\n"),
               AllOf(StartsWith("HTTP/1.1 405"), HasSubstr("Allow: POST")));
-  EXPECT_THAT(Ask("GET /other HTTP/1.1\r\n\r\n", "POST /echo, GET /held\n"),
+  EXPECT_THAT(Ask("GET /other HTTP/1.1\r\n\r\n", "/echo, GET /items/*, GET /held\n"),
               StartsWith("HTTP/1.1 404"));
   EXPECT_THAT(Ask("HEAD /ready HTTP/1.1\r\n\r\n", "\r\n\r\n"),
               AllOf(StartsWith("HTTP/1.1 200"), testing::EndsWith("Length: 6\r\n\r\n")));
