@@ -1,5 +1,7 @@
 #include "checkpoint/checkpoint.h"
 
+#include <algorithm>
+#include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_cat.h"
@@ -27,6 +29,26 @@ absl::Status CheckNoneLeftOut(const Weights& weights, const ModelConfig& config,
   if (!config.qk_norm) RETURN_IF_ERROR(refuse(attention + "q_norm.weight", "architectures"));
   return refuse(absl::StrCat("model.layers.", config.num_layers, ".input_layernorm.weight"),
                 "num_hidden_layers");
+}
+
+// transformers 4 and vLLM drop a stored head that differs from the embedding, and 5 uses it.
+absl::Status CheckTie(const Weights& weights, const ModelConfig& config,
+                      const std::string& folder) {
+  const std::string names[] = {"model.embed_tokens.weight", "lm_head.weight"};
+  const auto comparable = [&](const std::string& name) {
+    return weights.Has(name) && !weights.IsFp8(name);
+  };
+  if (!config.tied_embeddings || !std::ranges::all_of(names, comparable)) return absl::OkStatus();
+  const WeightShape shape = {config.vocab_size, config.hidden_size};
+  ASSIGN_OR_RETURN(const WeightArray embedding, weights.Read(names[0], shape));
+  ASSIGN_OR_RETURN(const WeightArray head, weights.Read(names[1], shape));
+  if (std::memcmp(embedding.data(), head.data(), head.values.size_bytes()) == 0) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat(folder,
+                   "/config.json: tie_word_embeddings is true, but lm_head.weight differs from the "
+                   "embedding: set it to false to use that head, or save the weights without it"));
 }
 
 // The same for a copy that went through Windows. No JSON string holds a bare carriage return.
@@ -62,7 +84,9 @@ absl::StatusOr<bool> Checkpoint::SharesVocabulary(const Checkpoint& other) const
 
 absl::StatusOr<std::unique_ptr<Weights>> Checkpoint::OpenWeights() const {
   auto weights = files_.OpenWeights();
-  if (weights.ok()) RETURN_IF_ERROR(CheckNoneLeftOut(**weights, config_, folder()));
+  if (!weights.ok()) return weights;
+  RETURN_IF_ERROR(CheckNoneLeftOut(**weights, config_, folder()));
+  RETURN_IF_ERROR(CheckTie(**weights, config_, folder()));
   return weights;
 }
 

@@ -127,6 +127,20 @@ TEST_F(CheckpointTest, RefusesAConfigThatLeavesOutWeights) {
   }
 }
 
+TEST_F(CheckpointTest, ATiedHeadThatIsStoredMustEqualTheEmbedding) {
+  Edit("config.json", R"("tie_word_embeddings": false)", R"("tie_word_embeddings": true)");
+  EXPECT_THAT(OpenAll(), IsError(kInvalidArgument, "config.json: tie_word_embeddings"));
+
+  const auto weights = Checkpoint::Open({.model = FixturePath("llama")})->OpenWeights().value();
+  const auto bytes = [&](const std::string& name) {
+    const WeightArray array = weights->Read(name, {499, 128}).value();
+    return std::string(reinterpret_cast<const char*>(array.data()), array.values.size_bytes());
+  };
+  Edit("model-00003-of-00003.safetensors", bytes("lm_head.weight"),
+       bytes("model.embed_tokens.weight"));
+  EXPECT_OK(OpenAll());
+}
+
 TEST_F(CheckpointTest, NamesEachDamagedFileWithItsRemedy) {
   for (const std::string file :
        {"config.json", "generation_config.json", "tokenizer.json", "model.safetensors.index.json",

@@ -126,6 +126,9 @@ void RefuseOtherLayers(const ConfigFields& fields, const Family& family) {
     fields.Refuse("attention_bias", "is true, but Baton runs only Qwen2's attention biases");
   }
   if (fields.Flag("mlp_bias")) fields.Refuse("mlp_bias", "is true, but Baton runs no MLP biases");
+  if (fields.Has("is_causal") && !fields.Flag("is_causal")) {
+    fields.Refuse("is_causal", "is false, but Baton runs only causal attention");
+  }
   if (fields.Has("block_configs")) {
     fields.Refuse("block_configs", "is set, but Baton's layers may differ only in KV heads");
   }
@@ -153,6 +156,12 @@ ModelConfig ReadShape(const ConfigFields& fields, const Family& family) {
   config.head_size = ReadHeadSize(fields, family, config);
   config.kv_heads = ReadKvHeads(fields, config);
   config.max_position_embeddings = config.rope.Context(positions);
+  // Past their original context, such models need an attention that Baton lacks.
+  if (const std::string key = "dual_chunk_attention_config"; fields.Has(key)) {
+    config.max_position_embeddings =
+        std::min(config.max_position_embeddings,
+                 fields.Object(key).Count("original_max_position_embeddings", kMaxPositions));
+  }
   config.sliding_window = ReadSlidingWindow(fields, family, config);
   if (family.may_have_mtp_head) {
     const std::vector<int> heads = fields.Integers("num_nextn_predict_layers", 0, kMaxLayers);

@@ -164,13 +164,14 @@ TEST_F(ModelConfigTest, EachRopeScalingIsThatOfTransformersInTheSpellingsOf4And5
   EXPECT_EQ(digests.size(), golden["cases"].size() - 2);
 }
 
-TEST_F(ModelConfigTest, LinearAndYarnScalingLengthenTheContext) {
+TEST_F(ModelConfigTest, TheContextIsWhatScalingAndAttentionAllow) {
   const std::pair<const char*, int> cases[] = {
       {R"("rope_scaling": {"type": "linear", "factor": 4})", 8192},
       {R"("rope_scaling": {"type": "yarn", "factor": 4})", 8192},
       {R"("rope_scaling": {"type": "yarn", "factor": 4, "original_max_position_embeddings": 512.0})",
        2048},
       {R"("rope_scaling": {"type": "linear", "factor": 1e30})", 1 << 24},
+      {R"("dual_chunk_attention_config": {"original_max_position_embeddings": 512})", 512},
       {"", 2048}};
   for (const auto& [fields, context] : cases) {
     ASSERT_OK_AND_ASSIGN(const ModelConfig config, ReadChanged("llama", fields));
@@ -242,6 +243,7 @@ TEST_F(ModelConfigTest, RefusesByNameWhatWouldRunWrongly) {
       {R"("intermediate_size": 48)", "intermediate_size must be a multiple of 32"},
       {R"("hidden_act": "gelu")", R"(hidden_act is "gelu")"},
       {R"("attention_bias": true)", "attention_bias"},
+      {R"("is_causal": false)", "is_causal"},
       {R"("mlp_bias": true)", "mlp_bias"},
       {R"("rope_scaling": {"rope_type": "longrope"})", R"(rope_scaling.rope_type is "longrope")"},
       {R"("rope_scaling": {"type": "dynamic"})", R"(rope_scaling.type is "dynamic")"},

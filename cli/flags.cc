@@ -83,6 +83,7 @@ void AddServerFlags(CLI::App& app, Options& options, ServingOptions& text_option
       ->check(Expect("auto or bfloat16, to which Baton rounds float16 and float32 weights",
                      [](const std::string& name) { return name == "auto" || name == "bfloat16"; }))
       ->type_name("auto|bfloat16");
+  app.add_flag("--trust-remote-code", "For vLLM's command lines: no checkpoint's code is ever run");
   AddTextFlags(app, text_options);
 
   app.option_defaults()->group(kLimitGroup);

@@ -98,7 +98,7 @@ TEST(Flags, VllmsModelFlagsReachTheRouterAndSuitEveryRole) {
   const auto serve = Parse<ServeOptions>(
       {"serve", "--dtype", "bfloat16", "--enable-auto-tool-choice", "m", "--tool-call-parser",
        "hermes", "--reasoning-parser", "qwen3", "--generation-config", "vllm", "--chat-template",
-       chat_template, "--enable-prefix-caching"});
+       chat_template, "--trust-remote-code", "--enable-prefix-caching"});
   const auto command = [&](Words words) {
     words.insert(words.end(), serve.common_flags.begin(), serve.common_flags.end());
     return words;

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <string>
 #include <utility>
 
 #include "absl/log/check.h"
 #include "base/files/json_file.h"
 #include "base/status.h"
+#include "text/json_fields.h"
 #include "text/stages/byte_level.h"
 #include "text/stages/stages.h"
 #include "text/stages/tokenizer_json.h"
@@ -28,6 +30,16 @@ std::vector<TextSpan> SpansWithin(size_t begin, size_t end, std::span<const Text
     if (part.begin < part.end) within.push_back(part);
   }
   return within;
+}
+
+// As in transformers, the config's tokens add to the `listed` ones, and replace those of their ids.
+void MergeAddedTokens(std::vector<nlohmann::json> configured, nlohmann::json& listed) {
+  std::set<nlohmann::json> ids;
+  for (const nlohmann::json& token : configured) ids.insert(Member(token, "id"));
+  for (const nlohmann::json& token : listed) {
+    if (!ids.contains(Member(token, "id"))) configured.push_back(token);
+  }
+  listed = std::move(configured);
 }
 
 absl::Status TooLong(int max_tokens) {
@@ -57,9 +69,10 @@ Tokenizer::Tokenizer(TokenizerStages stages)
 
 absl::StatusOr<Tokenizer> Tokenizer::Load(const std::filesystem::path& folder) {
   const std::string path = folder / "tokenizer.json";
-  ASSIGN_OR_RETURN(const nlohmann::json file, ReadJsonFile(path));
-  ASSIGN_OR_RETURN(TokenizerStages stages, ReadTokenizerJson(file, path));
+  ASSIGN_OR_RETURN(nlohmann::json file, ReadJsonFile(path));
   ASSIGN_OR_RETURN(TokenizerConfig config, ReadTokenizerConfig(folder));
+  MergeAddedTokens(std::move(config.added_tokens), file["added_tokens"]);
+  ASSIGN_OR_RETURN(TokenizerStages stages, ReadTokenizerJson(file, path));
   stages.named_tokens = std::move(config.special_tokens);
   return Tokenizer(std::move(stages));
 }

@@ -1,5 +1,8 @@
 #include "text/tokenizer_config.h"
 
+#include <cstdint>
+
+#include "absl/strings/numbers.h"
 #include "base/files/file.h"
 #include "base/files/json_file.h"
 #include "base/status.h"
@@ -15,6 +18,17 @@ void TakeSpecialTokens(const nlohmann::json& file, TokenizerConfig& config) {
   }
 }
 
+absl::Status TakeAddedTokens(const nlohmann::json& by_id, TokenizerConfig& config) {
+  for (const auto& [key, token] : by_id.items()) {
+    uint32_t id = 0;
+    if (!absl::SimpleAtoi(key, &id) || !Member(token, "content").is_string()) {
+      return absl::InvalidArgumentError("added_tokens_decoder must map ids to tokens with content");
+    }
+    config.added_tokens.emplace_back(token)["id"] = id;
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<TokenizerConfig> ReadTokenizerConfig(const std::filesystem::path& folder) {
@@ -23,7 +37,10 @@ absl::StatusOr<TokenizerConfig> ReadTokenizerConfig(const std::filesystem::path&
     if (!FileExists(folder / name)) continue;
     ASSIGN_OR_RETURN(const nlohmann::json file, ReadJsonFile(folder / name));
     TakeSpecialTokens(file, config);
-    if (file.contains("added_tokens_decoder")) break;
+    if (const auto added = file.find("added_tokens_decoder"); added != file.end()) {
+      RETURN_IF_ERROR(Annotate(TakeAddedTokens(*added, config), (folder / name).string()));
+      break;
+    }
   }
   return config;
 }

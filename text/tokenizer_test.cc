@@ -100,6 +100,22 @@ TEST(TokenizerTest, TakesTheEndOfSequenceTokenFromTheConfig) {
   EXPECT_EQ(Tokenizer::Load(folder.path()).value().eos_token(), 3);
 }
 
+TEST(TokenizerTest, TheConfigAddsTokensAndOverridesThoseOfTheSameId) {
+  const TempFolder folder;
+  folder.Write("tokenizer.json", kFile);
+  folder.Write("tokenizer_config.json", R"({"eos_token": "<end>", "added_tokens_decoder": {
+      "3": {"content": "<think>", "special": false}, "10": {"content": "<end>", "special": true}}})");
+  ASSERT_OK_AND_ASSIGN(const Tokenizer tokenizer, Tokenizer::Load(folder.path()));
+  EXPECT_THAT(tokenizer.Encode("<think>a<end>", false).value(), ElementsAre(3, 0, 10));
+  EXPECT_EQ(tokenizer.eos_token(), 10);
+  EXPECT_EQ(tokenizer.FindToken("</s>"), std::nullopt);
+  EXPECT_TRUE(tokenizer.IsSpecial(10) && !tokenizer.IsSpecial(3));
+
+  folder.Write("tokenizer_config.json", R"({"added_tokens_decoder": {"x": {"content": "a"}}})");
+  EXPECT_THAT(Tokenizer::Load(folder.path()),
+              IsError(kInvalidArgument, "tokenizer_config.json: added_tokens_decoder"));
+}
+
 TEST(TokenizerTest, RefusesTextThatIsNotUtf8) {
   EXPECT_THAT(Tokenizer::Synthetic(300).Encode("a\xFF", true), IsError(kInvalidArgument, "UTF-8"));
 }
