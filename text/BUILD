@@ -42,6 +42,7 @@ baton_library(
         "//node:__pkg__",
     ],
     deps = [
+        ":json_fields",
         ":text_span",
         ":tokenizer_config",
         ":utf8",

@@ -1,11 +1,12 @@
 // Usage: tokenizer_benchmark MODEL_FOLDER TEXT_FILE...
 //
-// For each file, prints the least seconds that encoding it took, its tokens, and a checksum of
+// For each file, prints the least CPU seconds that encoding it took, its tokens, and a checksum of
 // them. tokenizer_benchmark.py makes the files and compares with Hugging Face's `tokenizers`.
 #include <algorithm>
-#include <chrono>
 #include <cstdint>
+#include <ctime>
 #include <iostream>
+#include <limits>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,15 +23,16 @@ constexpr int kRuns = 3;
 absl::Status Measure(const Tokenizer& tokenizer, const std::string& path) {
   ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
   std::vector<TokenId> ids;
-  auto least = std::chrono::duration<double>::max();
+  std::clock_t least = std::numeric_limits<std::clock_t>::max();
   for (int run = 0; run < kRuns; ++run) {
-    const auto start = std::chrono::steady_clock::now();
+    const std::clock_t start = std::clock();
     ASSIGN_OR_RETURN(ids, tokenizer.Encode(text, /*add_special_tokens=*/true));
-    least = std::min<decltype(least)>(least, std::chrono::steady_clock::now() - start);
+    least = std::min(least, std::clock() - start);
   }
   uint32_t checksum = 0;
   for (const TokenId id : ids) checksum = checksum * 31 + id;
-  std::cout << least.count() << " " << ids.size() << " " << checksum << "\n";
+  std::cout << static_cast<double>(least) / CLOCKS_PER_SEC << " " << ids.size() << " " << checksum
+            << "\n";
   return absl::OkStatus();
 }
 

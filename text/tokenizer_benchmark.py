@@ -1,4 +1,4 @@
-"""Times Baton's tokenizer and Hugging Face's on one thread, and requires the same ids of both.
+"""Compares the CPU time of Baton's tokenizer and Hugging Face's on one thread, and their ids.
 
     "$(./dev env fixtures)/bin/python" -B -m text.tokenizer_benchmark
 
@@ -14,6 +14,7 @@ import random
 import subprocess
 import sysconfig
 import tempfile
+import time
 import timeit
 from pathlib import Path
 from pydoc_data.topics import topics
@@ -66,13 +67,20 @@ def compare(name: str, tokenizer: Any, texts: dict[str, str], folder: Path) -> N
     for kind, size, path in cases:
         assert len(texts[kind].encode()) >= size, kind
         path.write_bytes(texts[kind].encode()[:size].decode(errors="ignore").encode())
-    command = ["./dev", "bazel", "run", "--ui_event_filters=-info", "//text:tokenizer_benchmark"]
+    command = [
+        "./dev",
+        "bazel",
+        "run",
+        "--noshow_progress",
+        "--show_result=0",
+        "//text:tokenizer_benchmark",
+    ]
     paths = [str(folder)] + [str(path) for _, _, path in cases]
     lines = subprocess.check_output([*command, "--", *paths], text=True).splitlines()
     for (kind, size, path), line in zip(cases, lines, strict=True):
         # Its fastest call, which keeps no offsets. Later runs also find its cache of words full.
         encode = functools.partial(tokenizer.encode_batch_fast, [path.read_bytes().decode()])
-        theirs = min(timeit.repeat(encode, number=1, repeat=RUNS))
+        theirs = min(timeit.repeat(encode, timer=time.process_time, number=1, repeat=RUNS))
         ids = encode()[0].ids
         ours, *result = line.split()
         checksum = functools.reduce(lambda total, id_: (total * 31 + id_) % 2**32, ids, 0)

@@ -1,8 +1,13 @@
 #include "text/tokenizer.h"
 
+#include <algorithm>
 #include <future>
+#include <map>
+#include <random>
 
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "base/files/temp_folder.h"
 #include "base/testing.h"
 
@@ -134,6 +139,69 @@ TEST(TokenizerTest, CopesWithAMegabyteThatIsOneWord) {
       ASSERT_OK_AND_ASSIGN(const std::vector<TokenId> ids, tokenizer.Encode(text, false));
       EXPECT_EQ(Bytes(tokenizer, ids).size(), text.size() + (style == "llama2" ? 1 : 0)) << part;
     }
+  }
+}
+
+using Merges = std::vector<std::pair<std::string, std::string>>;
+
+// The definition: join the leftmost pair of the earliest merge, until there is none.
+std::vector<std::string> MergeSlowly(const Merges& merges, std::string_view word) {
+  std::vector<std::string> symbols = absl::StrSplit(word, absl::ByLength(1));
+  std::map<Merges::value_type, size_t> ranks;
+  for (size_t rank = 0; rank < merges.size(); ++rank) ranks[merges[rank]] = rank;
+  const auto rank_at = [&](size_t i) {
+    const auto it = i + 1 < symbols.size() ? ranks.find({symbols[i], symbols[i + 1]}) : ranks.end();
+    return it == ranks.end() ? merges.size() : it->second;
+  };
+  std::vector<size_t> by_place(symbols.size());
+  for (size_t i = 0; i < symbols.size(); ++i) by_place[i] = rank_at(i);
+  while (true) {
+    const int i = static_cast<int>(std::ranges::min_element(by_place) - by_place.begin());
+    if (by_place[i] == merges.size()) return symbols;
+    symbols[i] += symbols[i + 1];
+    symbols.erase(symbols.begin() + i + 1);
+    by_place.erase(by_place.begin() + i + 1);
+    by_place[i] = rank_at(i);
+    if (i > 0) by_place[i - 1] = rank_at(i - 1);
+  }
+}
+
+// Merges come in any order, as in SentencePiece's style. None joins "c", so long words are cut
+// there.
+TEST(TokenizerTest, WordsOfAnyLengthMergeAsTheDefinitionSays) {
+  std::seed_seq seed = {1};
+  std::mt19937 random(seed);
+  for (int round = 0; round < 30; ++round) {
+    std::vector<std::string> tokens = {"c", "a", "b"};
+    Merges merges;
+    const auto any_token = [&] { return tokens[1 + random() % (tokens.size() - 1)]; };
+    while (merges.size() < 20) {
+      const auto& [left, right] = merges.emplace_back(Merges::value_type{any_token(), any_token()});
+      const std::string joined = left + right;
+      if (joined.size() > 5) {
+        merges.pop_back();
+      } else if (std::ranges::count(tokens, joined) == 0) {
+        tokens.push_back(joined);
+      }
+    }
+    std::ranges::shuffle(merges, random);
+    std::vector<std::string> vocab(tokens.size());
+    for (size_t id = 0; id < tokens.size(); ++id)
+      vocab[id] = absl::StrCat("\"", tokens[id], "\":", id);
+    const std::string file = absl::StrCat(
+        R"({"decoder": {"type": "Fuse"}, "model": {"vocab": {)", absl::StrJoin(vocab, ","),
+        R"(}, "merges": [")", absl::StrJoin(merges, R"(",")", absl::PairFormatter(" ")), R"("]}})");
+    ASSERT_OK_AND_ASSIGN(const Tokenizer tokenizer, Tokenizer::FromJson(file, "random"));
+
+    std::string word;
+    for (const int size : {3, 40, 1100, 9}) {
+      for (int i = 0; i < size; ++i) word += "ab"[random() % 2];
+      word += "c";
+    }
+    const std::vector<TokenId> ids = tokenizer.Encode(word, false).value();
+    std::vector<std::string> symbols(ids.size());
+    std::ranges::transform(ids, symbols.begin(), [&](TokenId id) { return tokens[id]; });
+    ASSERT_EQ(symbols, MergeSlowly(merges, word)) << file;
   }
 }
 

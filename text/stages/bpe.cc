@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <limits>
+#include <queue>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
@@ -12,6 +14,9 @@
 namespace baton {
 
 // One word as a linked list of symbols, with a heap of the merges that could join neighbours.
+//
+// A heap of all the merges of a huge word would cost O(n log n) cache misses. There, those of each
+// later rank wait in a list, which is swept from left to right when its rank is the lowest.
 class Bpe::Merger {
  public:
   explicit Merger(const Bpe& bpe) : bpe_(bpe) {}
@@ -19,7 +24,6 @@ class Bpe::Merger {
   void Append(TokenId id) {
     const int position = symbols_.size();
     symbols_.push_back({.id = id, .previous = position - 1, .next = position + 1});
-    Offer(position - 1);
   }
 
   int64_t size() const { return std::ssize(symbols_); }
@@ -27,12 +31,10 @@ class Bpe::Merger {
 
   // Leaves the merger empty.
   void Finish(std::vector<TokenId>& ids) {
-    while (!heap_.empty()) {
-      std::ranges::pop_heap(heap_, std::greater());
-      const auto [rank, position] = heap_.back();
-      heap_.pop_back();
-      if (symbols_[position].merge.rank == rank) Join(position);
-    }
+    highest_rank_in_heap_ = size() < kHugeWordSize ? std::numeric_limits<int>::max() : -1;
+    for (int position = 0; position + 1 < size(); ++position) Offer(position);
+    EmptyHeap();
+    while (!waiting_ranks_.empty()) SweepLowestRank();
     for (int i = 0; i < symbols_.size(); i = symbols_[i].next) ids.push_back(symbols_[i].id);
     symbols_.clear();
   }
@@ -40,6 +42,7 @@ class Bpe::Merger {
  private:
   static constexpr Merge kNoMerge = {.rank = -1};
   static constexpr size_t kUsualWordSize = 32;
+  static constexpr int kHugeWordSize = 1024;
 
   struct Symbol {
     TokenId id;
@@ -56,8 +59,35 @@ class Bpe::Merger {
     const auto it = bpe_.merges_.find({left.id, symbols_[left.next].id});
     if (it == bpe_.merges_.end()) return;
     left.merge = it->second;
-    heap_.emplace_back(left.merge.rank, position);
-    std::ranges::push_heap(heap_, std::greater());
+    if (left.merge.rank <= highest_rank_in_heap_) {
+      heap_.emplace_back(left.merge.rank, position);
+      std::ranges::push_heap(heap_, std::greater());
+      return;
+    }
+    std::vector<int>& positions = waiting_[left.merge.rank];
+    if (positions.empty()) waiting_ranks_.push(left.merge.rank);
+    positions.push_back(position);
+  }
+
+  void EmptyHeap() {
+    while (!heap_.empty()) {
+      std::ranges::pop_heap(heap_, std::greater());
+      const auto [rank, position] = heap_.back();
+      heap_.pop_back();
+      if (symbols_[position].merge.rank == rank) Join(position);
+    }
+  }
+
+  void SweepLowestRank() {
+    const int rank = waiting_ranks_.top();
+    waiting_ranks_.pop();
+    highest_rank_in_heap_ = rank;
+    std::vector<int> positions = std::move(waiting_.extract(rank).mapped());
+    if (!std::ranges::is_sorted(positions)) std::ranges::stable_sort(positions);
+    for (const int position : positions) {
+      if (symbols_[position].merge.rank == rank) Join(position);
+      EmptyHeap();  // A join may allow a merge of a lower rank, which comes first.
+    }
   }
 
   void Join(int position) {
@@ -74,6 +104,9 @@ class Bpe::Merger {
   const Bpe& bpe_;
   absl::InlinedVector<Symbol, kUsualWordSize> symbols_;
   absl::InlinedVector<std::pair<int, int>, kUsualWordSize> heap_;  // Rank, then position.
+  int highest_rank_in_heap_ = 0;
+  absl::flat_hash_map<int, std::vector<int>> waiting_;  // The positions of each higher rank.
+  std::priority_queue<int, std::vector<int>, std::greater<>> waiting_ranks_;
 };
 
 Bpe::Bpe(Vocabulary vocabulary, Options options)

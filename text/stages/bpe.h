@@ -39,7 +39,7 @@ class Bpe {
   void Withhold(absl::flat_hash_set<TokenId> ids);
 
   // Appends the word's tokens to `ids`. Thread-safe. A long word is merged in parts, cut between
-  // characters that no merge joins, so time is linear in the word and O(n log n) in a part.
+  // characters that no merge joins.
   // False, perhaps before the word's end, if that makes more than `max_ids`.
   bool Encode(std::string_view word, int64_t max_ids, std::vector<TokenId>& ids) const;
 
