@@ -8,7 +8,6 @@ seeded words of Han characters. The tokenizer in SentencePiece's style is traine
 
 import ast
 import functools
-import itertools
 import os
 import random
 import subprocess
@@ -37,7 +36,7 @@ def han_text() -> str:
         return generator.choices(items, weights, k=count)
 
     characters = by_zipf([chr(code) for code in range(0x4E00, 0x9FA0, 6)], 40_000)
-    words = ["".join(pair) for pair in itertools.batched(characters, 2)]
+    words = [characters[i] + characters[i + 1] for i in range(0, len(characters), 2)]
     return "".join(by_zipf(["，", "。", *words], 250_000))
 
 
