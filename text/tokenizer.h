@@ -38,9 +38,9 @@ class Tokenizer {
 
   // Special tokens that are spelled out in `text` become their ids, unless they overlap one of
   // `plain_spans`, which hold what users wrote and are in order and apart. So it is for added
-  // tokens spelled <|...|> or <｜...｜>, which some files use for roles and do not call special.
-  // The spans change nothing else: a token may reach across their ends, and Qwen's <think> counts
-  // anywhere.
+  // tokens spelled <|...|> or <｜...｜> and for <tool_response> tags, which mark turns although
+  // some files do not call them special. The spans change nothing else: a token may reach across
+  // their ends, and Qwen's <think> counts anywhere.
   //
   // `add_special_tokens` adds those that the tokenizer puts around a prompt, such as BOS: pass
   // false for a rendered chat template, which writes its own. INVALID_ARGUMENT if `text` is not

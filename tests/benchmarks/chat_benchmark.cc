@@ -58,7 +58,7 @@ void Render(benchmark::State& state, const char* style, Conversation (*make)(int
 void Parse(benchmark::State& state, std::string_view start, std::string_view part) {
   const std::string text = absl::StrCat(start, Times(100'000 * state.range() / part.size(), part));
   for ([[maybe_unused]] const auto pass : state) {
-    ReplyParser parser(ThinkingParser(kThinkTags, false), ToolCallParser(kHermesTools, true));
+    ReplyParser parser(ThinkingParser(kThinkTags, false), ToolCallParser(kHermesTools, {}, true));
     for (size_t i = 0; i < text.size(); i += 4) {
       benchmark::DoNotOptimize(parser.Push(std::string_view(text).substr(i, 4)));
     }

@@ -24,7 +24,7 @@ CallReader::Result CallReader::Take(char byte) {
 }
 
 CallReader::Result CallReader::Close() {
-  if (!has_arguments_ && !needs_arguments_) {
+  if (!has_arguments_ && tools_ == nullptr) {
     has_arguments_ = true;
     arguments_ = "{}";
   }
@@ -97,6 +97,7 @@ bool CallReader::SetKey(const std::string& key) {
 bool CallReader::SetValue(std::string value) {
   state_ = State::kAfterValue;
   if (member_ == Member::kName) {
+    if (tools_ != nullptr && !tools_->contains(value)) return false;
     name_ = std::move(value);
   } else if (member_ == Member::kArguments) {
     const size_t first = value.find_first_not_of(kJsonSpace);

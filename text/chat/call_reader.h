@@ -6,17 +6,21 @@
 // model wrote reaches the client.
 #pragma once
 
+#include <set>
 #include <string>
 #include <utility>
 
 namespace baton {
 
+using ToolNames = std::set<std::string>;
+
 class CallReader {
  public:
   enum class Result { kMore, kDone, kRefused };
 
-  // Where no marker has announced a call, an object with only a name is just JSON.
-  explicit CallReader(bool needs_arguments) : needs_arguments_(needs_arguments) {}
+  // Null if a marker has announced the call. Otherwise the object is just JSON, unless it has
+  // arguments and names one of `tools`, which must outlive the reader.
+  explicit CallReader(const ToolNames* tools) : tools_(tools) {}
 
   // kRefused: `byte` cannot come next, and was not taken. Call it no more after that or kDone.
   Result Take(char byte);
@@ -55,7 +59,7 @@ class CallReader {
   // Follows quotes and escapes.
   void Scan(char byte);
 
-  bool needs_arguments_;
+  const ToolNames* tools_;
   State state_ = State::kStart;
   Member member_ = Member::kOther;
   bool in_string_ = false;

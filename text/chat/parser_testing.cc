@@ -28,7 +28,9 @@ ReplyParser ParserOfKind(int kind) {
   std::optional<ThinkingParser> thinking;
   if (kind % 3 > 0) thinking.emplace(kThinkTags, /*already_open=*/kind % 3 == 2);
   std::optional<ToolCallParser> tools;
-  if (kind % 9 >= 3) tools.emplace(kind % 9 < 6 ? kHermesTools : kLlamaTools, IsParallel(kind));
+  if (kind % 9 >= 3) {
+    tools.emplace(kind % 9 < 6 ? kHermesTools : kLlamaTools, ToolNames{"f", "z"}, IsParallel(kind));
+  }
   return {thinking, tools};
 }
 

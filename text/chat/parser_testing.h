@@ -9,7 +9,8 @@ namespace baton {
 
 inline constexpr int kParserKinds = 18;
 
-// Each mix of no, optional and open thinking; no, Hermes and Llama calls; and one or many.
+// Each mix of no, optional and open thinking; no, Hermes and Llama calls; and one or many. The
+// tools are "f" and "z".
 ReplyParser ParserOfKind(int kind);
 
 // The sum of the deltas, when `text` comes in pieces of `step` characters.

@@ -115,7 +115,8 @@ TEST(LlamaTest, ReadsCallsWithOrWithoutTheTag) {
 }
 
 TEST(LlamaTest, OtherJsonIsContentAndIsNotHeldBack) {
-  for (const char* text : {R"({"name": "Ayana"})", R"({"a": {"name": "f", "parameters": {}}})",
+  for (const char* text : {R"({"name": "f"})", R"({"name": "Ayana", "parameters": {}})",
+                           R"({"a": {"name": "f", "parameters": {}}})",
                            R"(Try {"name": "f", "parameters": {}})", "<|python_tag|>print(1)"}) {
     EXPECT_EQ(Parse(kLlama, text), absl::StrCat("|", text, "|"));
   }

@@ -72,7 +72,9 @@ absl::StatusOr<ReplyPlan> PlanReply(const ReplyFormat& format, const Conversatio
     }
     const ToolSyntax& syntax = format.tools != nullptr ? *format.tools : kLlamaTools;
     const bool parallel = choice.parallel && choice.mode != Mode::kNamed;
-    tool_parser.emplace(syntax, parallel);
+    ToolNames names;
+    for (const ChatTool& tool : tools) names.insert(tool.name);
+    tool_parser.emplace(syntax, std::move(names), parallel);
     if (forced || grammar || std::ranges::any_of(tools, &ChatTool::strict)) {
       absl::StatusOr<Spec> calls = CallGrammar(syntax, tools, parallel, forced);
       RETURN_IF_ERROR(Annotate(calls.status(), "tools"));

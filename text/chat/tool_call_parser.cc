@@ -6,8 +6,9 @@
 
 namespace baton {
 
-ToolCallParser::ToolCallParser(const ToolSyntax& syntax, bool parallel)
+ToolCallParser::ToolCallParser(const ToolSyntax& syntax, ToolNames tools, bool parallel)
     : syntax_(syntax),
+      tools_(std::make_shared<const ToolNames>(std::move(tools))),
       parallel_(parallel),
       open_(syntax.open, kJsonSpace),
       close_(syntax.close.empty() ? absl::StripAsciiWhitespace(syntax.separator) : syntax.close,
@@ -62,7 +63,7 @@ bool ToolCallParser::TakeAfterCall(char byte, ReplyDelta& delta) {
 
 void ToolCallParser::StartCall(bool announced) {
   state_ = State::kCall;
-  reader_.emplace(/*needs_arguments=*/!announced);
+  reader_.emplace(announced ? nullptr : tools_.get());
   before_reader_ = open_.Release();
   reported_ = false;
 }

@@ -5,6 +5,7 @@
 // and after the last, is dropped.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,8 +19,9 @@ namespace baton {
 
 class ToolCallParser {
  public:
-  // Unless `parallel`, every call but the first is dropped.
-  ToolCallParser(const ToolSyntax& syntax, bool parallel);
+  // A call with no marker must name one of `tools`. Unless `parallel`, every call but the first is
+  // dropped.
+  ToolCallParser(const ToolSyntax& syntax, ToolNames tools, bool parallel);
 
   // These add to `delta.content` and `delta.tool_calls`.
   void Push(std::string_view piece, ReplyDelta& delta);
@@ -46,6 +48,7 @@ class ToolCallParser {
   void GoOnWithoutClosing(ReplyDelta& delta);
 
   ToolSyntax syntax_;
+  std::shared_ptr<const ToolNames> tools_;
   bool parallel_;
   MarkerMatcher open_;
   MarkerMatcher close_;

@@ -147,7 +147,8 @@ absl::Status ReadNormalizer(const Json& section, TokenizerStages& stages) {
 
 bool LooksLikeControlToken(std::string_view content) {
   return (content.starts_with("<|") && content.ends_with("|>")) ||
-         (content.starts_with("<｜") && content.ends_with("｜>"));
+         (content.starts_with("<｜") && content.ends_with("｜>")) || content == "<tool_response>" ||
+         content == "</tool_response>";
 }
 
 absl::Status ReadAddedTokens(const Json& list, TokenizerStages& stages) {
