@@ -6,11 +6,14 @@ import itertools
 import json
 import os
 import shlex
+import socket
 import statistics
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from servers import Baton, Server, pinned, running
 
@@ -114,28 +117,36 @@ def router(args: argparse.Namespace, baton: Baton) -> None:
     baton.model = str(ROOT / "tests/fixtures/llama")
     other = CORES[1:]
     print("| Stream interval | Tokens for each second of the router's CPU | Tokens/s offered |")
-    delays = []
-    for interval in (1, 8, 16):
+    delays: list[float] = []
+    for interval in (1, 8):
         offered, capacity = [], []
         flag = f"--stream-interval={interval}"
-        with baton.cluster(CORES[:1], flag, decode=other) as (front, node):
+        with baton.cluster(CORES[:1], flag, decode=other) as (front, _):
             for _ in range(args.rounds):
                 before = front.cpu_seconds()
                 flags = {"input_len": 4, "output_len": 256, "max_concurrency": 256}
                 run = baton.bench(front, other, vocab_size=499, num_prompts=256, **flags)
                 offered.append(run["output_throughput"])
                 capacity.append(run["total_output_tokens"] / (front.cpu_seconds() - before))
-                delays.append(first_token_delay_ms(baton, front, node))
+                delays += first_token_delays_ms(front, 200)
         print(f"| {interval} | {spread(capacity)} | {spread(offered)} |")
-    print(f"Time to first token beyond the model's step, ms: {spread(delays, 2)}")
+    cuts = statistics.quantiles(delays, n=100)
+    print(f"Added to the first token: median {cuts[49]:.2f} ms, 99th percentile {cuts[98]:.2f} ms")
 
 
-def first_token_delay_ms(baton: Baton, front: Server, node: Server) -> float:
-    before = node.metric("baton_step_seconds_sum")
-    flags = {"input_len": 32, "output_len": 1, "max_concurrency": 1, "num_prompts": 200}
-    run = baton.bench(front, CORES[1:], backend="openai-chat", num_warmups=0, **flags)
-    model_ms = (node.metric("baton_step_seconds_sum") - before) * 1000 / run["completed"]
-    return float(run["mean_ttft_ms"] - model_ms)
+def first_token_delays_ms(front: Server, count: int) -> Iterator[float]:
+    """A one-token chat's time at the client, less its time inside the node."""
+    messages = [{"role": "user", "content": "Name three rivers, and the seas that they reach."}]
+    body = json.dumps({"messages": messages, "max_tokens": 1, "return_metrics": True}).encode()
+    head = f"POST /v1/chat/completions HTTP/1.1\r\nHost: a\r\nContent-Length: {len(body)}\r\n\r\n"
+    with socket.create_connection(("127.0.0.1", urlsplit(front.url).port)) as connection:
+        for _ in range(count):
+            start = time.perf_counter()
+            connection.sendall(head.encode() + body)
+            reply = connection.recv(1 << 16)
+            seconds = time.perf_counter() - start
+            node = json.loads(reply.partition(b"\r\n\r\n")[2])["metrics"]["decode"]
+            yield (seconds - (node["finish_time"] - node["receive_time"])) * 1000
 
 
 def main() -> None:
