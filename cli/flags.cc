@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "cli/bench_flags.h"
@@ -79,10 +80,13 @@ void AddServerFlags(CLI::App& app, Options& options, ServingOptions& text_option
   AddChoice(app, "--load-format", checkpoint.dummy_weights,
             {{"auto", false}, {"safetensors", false}, {"dummy", true}},
             "dummy needs only config.json, and makes up the weights");
-  app.add_option("--dtype", "For vLLM's command lines: weights always run as bfloat16")
-      ->check(Expect("auto or bfloat16, to which Baton rounds float16 and float32 weights",
-                     [](const std::string& name) { return name == "auto" || name == "bfloat16"; }))
-      ->type_name("auto|bfloat16");
+  const auto warn_of_dtype = [](const std::string& name) {
+    LOG_IF(WARNING, name != "auto" && name != "bfloat16")
+        << "--dtype " << name << " has no effect: weights always run as bfloat16";
+  };
+  app.add_option_function<std::string>("--dtype", warn_of_dtype,
+                                       "For vLLM's command lines: weights always run as bfloat16")
+      ->check(CLI::IsMember({"auto", "bfloat16", "half", "float16", "float", "float32"}));
   app.add_flag("--trust-remote-code", "For vLLM's command lines: no checkpoint's code is ever run");
   AddTextFlags(app, text_options);
 

@@ -96,8 +96,8 @@ TEST(Flags, WhatServePassesOnMeansTheSameToANode) {
 TEST(Flags, VllmsModelFlagsReachTheRouterAndSuitEveryRole) {
   const std::string chat_template = "[INST] {{ messages[0]['content'] }},\n{} [/INST]";
   const auto serve = Parse<ServeOptions>(
-      {"serve", "--dtype", "bfloat16", "--enable-auto-tool-choice", "m", "--tool-call-parser",
-       "hermes", "--reasoning-parser", "qwen3", "--generation-config", "vllm", "--chat-template",
+      {"serve", "--dtype", "half", "--enable-auto-tool-choice", "m", "--tool-call-parser", "hermes",
+       "--reasoning-parser", "qwen3", "--generation-config", "vllm", "--chat-template",
        chat_template, "--trust-remote-code", "--enable-prefix-caching"});
   const auto command = [&](Words words) {
     words.insert(words.end(), serve.common_flags.begin(), serve.common_flags.end());
@@ -116,9 +116,8 @@ TEST(Flags, VllmsModelFlagsReachTheRouterAndSuitEveryRole) {
 }
 
 TEST(Flags, RefusesVllmsValuesThatCannotBeHonoured) {
-  for (const char* flag :
-       {"--dtype=half", "--dtype=float16", "--dtype=float32", "--tool-call-parser=pythonic",
-        "--reasoning-parser=hermes", "--enable-auto-tool-choice=false"}) {
+  for (const char* flag : {"--dtype=int8", "--tool-call-parser=pythonic",
+                           "--reasoning-parser=hermes", "--enable-auto-tool-choice=false"}) {
     const std::string name = std::string(flag).substr(2, std::string_view(flag).find('=') - 2);
     EXPECT_THAT(ParseCommandLine({"serve", flag}),
                 IsError(absl::StatusCode::kInvalidArgument, name));
