@@ -303,6 +303,7 @@ baton_library(
         "//proto:fingerprint",
         "//text:chat_template",
         "//text:tokenizer",
+        "//text:utf8",
         "//text/chat:reply_format",
     ],
 )

@@ -7,9 +7,13 @@
 #include "absl/log/log.h"
 #include "base/status.h"
 #include "router/field_error.h"
+#include "text/utf8.h"
 
 namespace baton {
 namespace {
+
+// About twice what prose has.
+constexpr size_t kAmpleBytesPerToken = 8;
 
 absl::Status LoadChat(const Checkpoint& checkpoint, const ServingOptions& options,
                       ServedModel& model) {
@@ -80,8 +84,15 @@ absl::StatusOr<std::vector<TokenId>> ServedModel::Encode(const PromptText& promp
                                                          int max_model_len) const {
   // A client that is not far over gets the exact count later, and can cut its prompt by that.
   const int max_tokens = max_model_len > 0 ? 2 * max_model_len : std::numeric_limits<int>::max();
-  auto ids =
-      tokenizer.Encode(prompt.text, prompt.add_special_tokens, prompt.user_spans, max_tokens);
+  const auto encode = [&](std::string_view text) {
+    return tokenizer.Encode(text, prompt.add_special_tokens, prompt.user_spans, max_tokens);
+  };
+  // The tokenizer normalizes and splits all of a text before it counts, so a huge one is judged by
+  // its start. The cut can add a few tokens, which is nothing beside the margin above.
+  std::string_view start = prompt.text.substr(0, kAmpleBytesPerToken * max_tokens);
+  if (start.size() < prompt.text.size()) start.remove_suffix(UnfinishedUtf8Suffix(start));
+  auto ids = encode(start);
+  if (ids.ok() && start.size() < prompt.text.size()) ids = encode(prompt.text);
   if (ids.ok()) return ids;
   if (!absl::IsOutOfRange(ids.status())) return FieldError(prompt.field, ids.status().message());
   return ContextError(
