@@ -6,4 +6,5 @@ alias(
 exports_files([
     ".clang-tidy",
     "dev",
+    "docs/api.md",
 ])

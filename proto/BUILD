@@ -65,3 +65,8 @@ baton_proto(
     src = "grpc/health/v1/health.proto",
     alwayslink = True,
 )
+
+filegroup(
+    name = "public_protos",
+    srcs = glob(["baton/v1/*.proto"]) + ["released.binpb"],
+)

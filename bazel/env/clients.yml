@@ -2,6 +2,7 @@
 channels: [conda-forge]
 dependencies:
   - python=3.12
+  - curl=8
   - grpcio-tools=1.78
   - grpcurl=1.9
   - jsonschema=4.26
