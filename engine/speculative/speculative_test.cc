@@ -114,7 +114,7 @@ auto IsChunk(int first_row, int rows, int position, BlockId last_block) {
 }
 
 auto IsSample(int row, int position) {
-  return FieldsAre(row, position, testing::_, testing::_, std::nullopt);
+  return FieldsAre(row, position, testing::_, testing::_, std::nullopt, testing::IsFalse());
 }
 
 TEST_F(DraftPassesTest, AHeadTakesTheNextTokenInEachOfTheModelsRows) {

@@ -62,7 +62,8 @@ CONVERSATIONS: list[dict[str, Any]] = [
     {"messages": [turn("user", ""), turn("user", "Twice in a row.")]},
     {
         "messages": [turn("user", "Quick!")],
-        "kwargs": '{"enable_thinking": false, "today": "race day", "extra_tools": [{"z": 1, "a": 2}]}',
+        "kwargs": '{"enable_thinking": false, "today": "race day", '
+        '"extra_tools": [{"z": 1, "a": 2}]}',
     },
     {
         "messages": [
