@@ -115,7 +115,7 @@ TEST_F(ApiTest, OneTextPartIsAPlainStringForEveryRole) {
   for (const std::string role : {"system", "user", "assistant", "tool"}) {
     const auto tokens = [&](const std::string& content) {
       return Post("/tokenize",
-                  R"({"messages": [{"role": ")" + role + R"(", "content": )" + content + "}]}")
+                  absl::StrCat(R"({"messages": [{"role": ")", role, R"(", "content": )", content, "}]}"))
           .at("tokens");
     };
     EXPECT_EQ(tokens(R"([{"type": "text", "text": "a"}])"), tokens(R"("a")"));
