@@ -114,8 +114,8 @@ TEST_F(ApiTest, MaxCompletionTokensWinsAndErrorsUseTheClientsNames) {
 TEST_F(ApiTest, OneTextPartIsAPlainStringForEveryRole) {
   for (const std::string role : {"system", "user", "assistant", "tool"}) {
     const auto tokens = [&](const std::string& content) {
-      return Post("/tokenize",
-                  absl::StrCat(R"({"messages": [{"role": ")", role, R"(", "content": )", content, "}]}"))
+      return Post("/tokenize", absl::StrCat(R"({"messages": [{"role": ")", role,
+                                            R"(", "content": )", content, "}]}"))
           .at("tokens");
     };
     EXPECT_EQ(tokens(R"([{"type": "text", "text": "a"}])"), tokens(R"("a")"));
