@@ -1,4 +1,6 @@
 // The whole router, over real sockets, in front of scripted decode nodes.
+#include <grpcpp/create_channel.h>
+
 #include <future>
 #include <mutex>
 #include <thread>
@@ -123,8 +125,15 @@ TEST_F(RouterServerTest, GrpcClientThatNeverReadsIsLetGo) {
   options_.drain_delay = 0s;
   options_.unread_timeout = 100ms;
   StartRouter();
+  // gRPC would otherwise widen its window until it could take the whole reply unread.
+  grpc::ChannelArguments narrow;
+  narrow.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  narrow.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 64 << 10);
+  narrow.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  const auto stub = v1::Inference::NewStub(grpc::CreateCustomChannel(
+      JoinHostPort("127.0.0.1", router_->grpc_port()), grpc::InsecureChannelCredentials(), narrow));
   grpc::ClientContext context;
-  const auto reader = stub_->Generate(&context, BulkyRequest(49'000, 50'000));
+  const auto reader = stub->Generate(&context, BulkyRequest(49'000, 50'000));
   ASSERT_TRUE(Eventually([&] { return node_->cancelled == 1; }));
   router_->Drain();
   for (v1::GenerateResponse response; reader->Read(&response);) {
