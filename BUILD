@@ -3,6 +3,12 @@ alias(
     actual = "//cli:baton",
 )
 
+filegroup(
+    name = "manual",
+    srcs = ["README.md"] + glob(["docs/**"]),
+    visibility = ["//tests:__subpackages__"],
+)
+
 exports_files([
     ".clang-tidy",
     "dev",

@@ -4,3 +4,12 @@ sh_test(
     srcs = ["dev_test.sh"],
     data = ["//:dev"],
 )
+
+filegroup(
+    name = "packaging",
+    srcs = [
+        "bundle.sh",
+        "package.sh",
+    ],
+    visibility = ["//tests:__subpackages__"],
+)

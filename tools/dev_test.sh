@@ -55,6 +55,12 @@ dev serve --device cpu >/dev/null
 expect "CPU users download no CUDA" "$(grep -c cuda=1 "$work/installs" || true)" 0
 expect "a GPU means CUDA" "$(dev serve)" "*built with*--config=cuda*"
 
+expect "install needs a prefix" "$(dev install --cuda || echo failed)" "*needs one PREFIX*failed"
+mkdir "$work/repo/tools"
+# shellcheck disable=SC2016
+script "$work/repo/tools/package.sh" 'echo "$1 at $3 from $PWD: $("$2")"'
+expect "install is relative to the caller" "$(dev install here --cuda)" "*install at here from */caller:*--config=cuda*"
+
 expect "serving downloads no clients" "$(grep -c clients=1 "$work/installs" || true)" 0
 dev bazel test //... >/dev/null
 expect "testing installs the clients" "$(grep -c clients=1 "$work/installs")" 1

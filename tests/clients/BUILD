@@ -1,7 +1,16 @@
-DATA = glob([
-    "*.jinja",
-    "*.py",
-]) + [
+# Each has a target of its own, because it has inputs that the others lack.
+APART = [
+    "install_test.py",
+    "page_test.py",
+]
+
+DATA = glob(
+    [
+        "*.jinja",
+        "*.py",
+    ],
+    exclude = ["*_test.py"],
+) + [
     "pytest.ini",
     "//cli:baton",
     "//proto:public_protos",
@@ -13,8 +22,28 @@ sh_test(
     size = "large",
     srcs = ["@clients//:python.sh"],
     args = ["tests/clients/main.py"],
-    data = DATA + ["//:docs/api.md"],
+    data = DATA + ["//:docs/api.md"] + glob(
+        ["*_test.py"],
+        exclude = APART,
+    ),
     # As in baton_process_test.
+    tags = ["cpu:3"],
+)
+
+sh_test(
+    name = "install_test",
+    size = "medium",
+    srcs = ["@clients//:python.sh"],
+    args = ["tests/clients/main.py"],
+    data = DATA + [
+        "install_test.py",
+        "//:manual",
+        "//tools:packaging",
+    ],
+    env_inherit = [
+        "BATON_BUILD_ENV",
+        "CI",
+    ],
     tags = ["cpu:3"],
 )
 

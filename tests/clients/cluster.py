@@ -6,7 +6,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,13 +68,13 @@ class Cluster:
 
 
 @contextmanager
-def serve(model: str | Path, *flags: str) -> Iterator[Cluster]:
+def serve(model: str | Path, *flags: str, program: Sequence[str] = (PROGRAM,)) -> Iterator[Cluster]:
     """A router, a prefill node and a decode node on free loopback ports, unless flags override.
 
     The processes log to the caller's standard error, which pytest shows when a test fails.
     """
     command = [
-        PROGRAM,
+        *program,
         "serve",
         str(model),
         f"--served-model-name={MODEL}",
