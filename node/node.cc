@@ -61,6 +61,7 @@ absl::StatusOr<std::unique_ptr<Node>> Node::Open(NodeOptions options, wire::Role
   };
   const Probes probes{.healthy = healthy,
                       .ready = [&self, healthy] { return self.ready_ && healthy(); },
+                      .accepted = [&self] { return self.accepted_.load(); },
                       .metrics = [&self] { return self.registry_.Render(); }};
   ASSIGN_OR_RETURN(self.http_, HttpServer::Start(options.host, options.port, ProbeRoutes(probes)));
   ASSIGN_OR_RETURN(self.model_, LoadModel(options, speculation, gpu, set_aside_bytes));
@@ -140,6 +141,7 @@ void Node::OnSettled() {
         action);
   }
   driver_.perform_actions();
+  accepted_ = core_->accepted();
   healthy_until_ = core_->healthy_until();
   if (core_->drained() && !drained_.HasBeenNotified()) drained_.Notify();
 }

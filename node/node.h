@@ -107,6 +107,7 @@ class Node {
   MetricRegistry registry_;
   NodeMetrics metrics_{registry_};
   std::atomic<bool> ready_ = false;
+  std::atomic<bool> accepted_ = false;
   std::atomic<Deadline> healthy_until_ = Deadline::max();
   absl::Notification drained_;
   std::unique_ptr<HttpServer> http_;

@@ -79,6 +79,7 @@ void NodeCore::OnWatchOpened(StreamId id, std::string peer, Instant now) {
 void NodeCore::OnWatch(StreamId id, const wire::WatchRequest& request, Instant now) {
   if (!callers_.OnWatchHeard(id, now.steady)) return;
   feed_.OnAsked(id);
+  feed_.SetAccepted(id, request.accepted());
   role_->OnWatch(request);
 }
 

@@ -81,6 +81,8 @@ class NodeCore {
 
   // The process may exit.
   bool drained() const { return drained_; }
+  // No router would be left without nodes if this one replaced another.
+  bool accepted() const { return feed_.accepted(); }
   // Health lapses at this time, unless later events move it. So a stuck driver fails it too.
   Deadline healthy_until() const;
 

@@ -1,5 +1,7 @@
 #include "node/status_feed.h"
 
+#include <algorithm>
+
 namespace baton {
 namespace {
 
@@ -27,6 +29,11 @@ void StatusFeed::Hurry() {
 
 void StatusFeed::OnRoom() {
   for (auto& [id, router] : routers_) router.owed |= router.told_full;
+}
+
+bool StatusFeed::accepted() const {
+  return !routers_.empty() &&
+         std::ranges::all_of(routers_, [](const auto& entry) { return entry.second.accepted; });
 }
 
 std::vector<StatusFeed::Write> StatusFeed::Publish(Deadline now) {

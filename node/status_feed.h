@@ -44,6 +44,7 @@ class StatusFeed {
 
   // The router has written and is owed an answer. Its first one holds the whole cache.
   void OnAsked(StreamId id) { routers_[id].owed = true; }
+  void SetAccepted(StreamId id, bool accepted) { routers_[id].accepted = accepted; }
   void OnEnd(StreamId id) { routers_.erase(id); }
 
   // A key's changes alternate between true and false.
@@ -59,9 +60,12 @@ class StatusFeed {
   std::vector<Write> Publish(Deadline now);
 
   int num_routers() const { return static_cast<int>(routers_.size()); }
+  // Some router watches, and every one that does can use this node.
+  bool accepted() const;
 
  private:
   struct Router {
+    bool accepted = false;
     bool owed = false;
     bool told_full = false;
     Deadline next_look = Deadline::min();

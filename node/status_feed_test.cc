@@ -54,6 +54,18 @@ TEST_F(StatusFeedTest, AnswersAtOnceAndOtherwiseWritesOnlyNewsAndNotTooOften) {
   EXPECT_THAT(After(milliseconds(500)), IsEmpty());
 }
 
+TEST_F(StatusFeedTest, IsAcceptedWhileThereAreRoutersAndAllAgree) {
+  EXPECT_FALSE(feed_.accepted());
+  feed_.SetAccepted(1, true);
+  EXPECT_TRUE(feed_.accepted());
+  feed_.SetAccepted(2, false);
+  EXPECT_FALSE(feed_.accepted());
+  feed_.OnEnd(2);
+  EXPECT_TRUE(feed_.accepted());
+  feed_.OnEnd(1);
+  EXPECT_FALSE(feed_.accepted());
+}
+
 TEST_F(StatusFeedTest, EachRouterHearsOfAJobOnce) {
   feed_.OnAsked(1);
   feed_.OnAsked(2);

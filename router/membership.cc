@@ -112,6 +112,7 @@ void Membership::Advance(Peer& peer, Deadline now) {
 
 void Membership::Heartbeat(Peer& peer, Deadline now) {
   wire::WatchRequest message;
+  message.set_accepted(peer.status.has_value());
   for (const auto& [listing, other] : peers_) {
     if (MayHandOver(other, peer)) message.add_prefill_addresses(other.address);
   }

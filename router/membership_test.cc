@@ -167,6 +167,17 @@ TEST_F(MembershipTest, UnusableNodeIsRefusedWithOneNotice) {
   EXPECT_FALSE(core_->ready());
 }
 
+TEST_F(MembershipTest, HeartbeatsTellANodeWhetherItIsAccepted) {
+  Add("d1");
+  Add("d2", "fingerprint { model { key: 'config' value: 'x' } }");
+  Add("p1", kOtherWeights);
+  Start();
+  Pass(2s);
+  EXPECT_TRUE(heard_.at("d1").accepted());
+  EXPECT_FALSE(heard_.at("d2").accepted());
+  EXPECT_TRUE(heard_.at("p1").accepted());
+}
+
 TEST_F(MembershipTest, UnlikeNodesAreNotPairedAndTheNoticeNamesTheField) {
   Add("d1");
   Add("p1", kOtherWeights);

@@ -24,7 +24,7 @@ HttpRoute GetRoute(std::string path, std::function<HttpResponse()> answer) {
 }
 
 std::vector<HttpRoute> ProbeRoutes(Probes probes) {
-  return {
+  std::vector<HttpRoute> routes = {
       Check("/health", "healthy", std::move(probes.healthy)),
       Check("/ready", "ready", std::move(probes.ready)),
       GetRoute("/metrics",
@@ -33,6 +33,8 @@ std::vector<HttpRoute> ProbeRoutes(Probes probes) {
                                      .body = render()};
                }),
   };
+  if (probes.accepted) routes.push_back(Check("/accepted", "accepted", std::move(probes.accepted)));
+  return routes;
 }
 
 }  // namespace baton

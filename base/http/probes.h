@@ -13,6 +13,7 @@ namespace baton {
 struct Probes {
   std::function<bool()> healthy;         // GET /health: 200 or 503.
   std::function<bool()> ready;           // GET /ready: 200 or 503.
+  std::function<bool()> accepted;        // GET /accepted: 200 or 503. Only nodes have it.
   std::function<std::string()> metrics;  // GET /metrics, in Prometheus's text format.
 };
 
