@@ -4,7 +4,7 @@ set -euo pipefail
 work=$TEST_TMPDIR
 mkdir -p "$work"/{repo/bazel/env,bin,caller}
 cp dev "$work/repo"
-for name in bazel build clients cuda; do printf 'dependencies:\n  - %s=1\n' $name >"$work/repo/bazel/env/$name.yml"; done
+for name in bazel build clients cuda deploy; do printf 'dependencies:\n  - %s=1\n' $name >"$work/repo/bazel/env/$name.yml"; done
 for tool in awk bash cat chmod cp cut dirname flock install mkdir mv readlink realpath rm sed sha256sum \
   basename sleep touch uname; do
   ln -s "$(type -P $tool)" "$work/bin"
@@ -61,9 +61,9 @@ mkdir "$work/repo/tools"
 script "$work/repo/tools/package.sh" 'echo "$1 at $3 from $PWD: $("$2")"'
 expect "install is relative to the caller" "$(dev install here --cuda)" "*install at here from */caller:*--config=cuda*"
 
-expect "serving downloads no clients" "$(grep -c clients=1 "$work/installs" || true)" 0
+expect "serving downloads no test tools" "$(grep -cE '(clients|deploy)=1' "$work/installs" || true)" 0
 dev bazel test //... >/dev/null
-expect "testing installs the clients" "$(grep -c clients=1 "$work/installs")" 1
+expect "testing installs them" "$(grep -cE '(clients|deploy)=1' "$work/installs")" 2
 
 script "$work/bin/uname" 'echo Darwin arm64'
 expect "other platforms are refused" "$(dev build || echo failed)" "*only on x86-64 Linux*failed"
