@@ -38,6 +38,8 @@ baton_library(name = "types")
 
 baton_library(name = "units")
 
+baton_library(name = "version")
+
 baton_library(
     name = "testing",
     testonly = True,

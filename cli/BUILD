@@ -162,7 +162,15 @@ baton_library(
 
 baton_library(
     name = "process_setup",
-    deps = [":terminal_text"],
+    deps = [":log_sink"],
+)
+
+baton_library(
+    name = "log_sink",
+    deps = [
+        ":terminal_text",
+        "//metrics:json_log",
+    ],
 )
 
 baton_library(name = "node_role")
@@ -175,6 +183,7 @@ baton_library(
         "//bazel:cuda": ["BATON_WITH_CUDA"],
         "//conditions:default": [],
     }),
+    deps = ["//base:version"],
 )
 
 baton_test(

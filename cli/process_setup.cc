@@ -4,61 +4,15 @@
 #include <sys/resource.h>
 
 #include <csignal>
-#include <cstdio>
 #include <cstdlib>
 #include <mutex>
 #include <thread>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
-#include "absl/log/globals.h"
-#include "absl/log/initialize.h"
-#include "absl/log/log_sink.h"
-#include "absl/log/log_sink_registry.h"
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
-#include "absl/time/time.h"
-#include "cli/terminal_text.h"
 
 namespace baton {
 namespace {
-
-class ShortLines final : public absl::LogSink {
- public:
-  explicit ShortLines(std::string name) : name_(std::move(name)) {}
-
-  void Send(const absl::LogEntry& entry) override {
-    const absl::LogSeverity severity = entry.log_severity();
-    const bool fatal = severity == absl::LogSeverity::kFatal;
-    if (!fatal && !show_grpc_ && IsFromGrpc(entry)) return;
-    // A fatal entry comes twice, the second time with the stack.
-    if (!entry.stacktrace().empty()) return Write(entry.stacktrace());
-    std::string line = absl::StrCat(
-        absl::FormatTime("%H:%M:%S ", entry.timestamp(), absl::LocalTimeZone()), name_, ": ");
-    if (severity != absl::LogSeverity::kInfo) {
-      absl::StrAppend(&line, absl::AsciiStrToLower(absl::LogSeverityName(severity)), ": ");
-    }
-    if (fatal) absl::StrAppend(&line, entry.source_filename(), ":", entry.source_line(), ": ");
-    absl::StrAppend(&line, entry.text_message());
-    // A message can quote a file or a peer, and must stay one line.
-    Write(absl::StrReplaceAll(WithoutControls(line), {{"\n", " "}}) + "\n");
-  }
-
- private:
-  // gRPC logs at length what it also returns as a status.
-  static bool IsFromGrpc(const absl::LogEntry& entry) {
-    return absl::StrContains(entry.source_filename(), "src/core/") ||
-           absl::StrContains(entry.source_filename(), "src/cpp/");
-  }
-
-  // One write, so that the lines of processes that share a terminal do not mix.
-  static void Write(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
-
-  const std::string name_;
-  const bool show_grpc_ = std::getenv("GRPC_VERBOSITY") != nullptr;
-};
 
 struct StopState {
   std::mutex mutex;
@@ -95,7 +49,7 @@ void RaiseOpenFileLimit() {
 
 }  // namespace
 
-void SetUpProcess(std::string name) {
+void SetUpProcess(std::string name, LogFormat log_format) {
   // The children of `serve` start as /proc/self/exe, and `top` would call them "exe".
   prctl(PR_SET_NAME, "baton");
   // OpenSSL's default lies in the build environment, which on another host may be anyone's folder.
@@ -105,10 +59,7 @@ void SetUpProcess(std::string name) {
   std::signal(SIGCHLD, SIG_DFL);
   WatchStopSignals();
   RaiseOpenFileLimit();
-  absl::InitializeLog();
-  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kInfinity);
-  static absl::NoDestructor<ShortLines> sink(std::move(name));
-  absl::AddLogSink(sink.get());
+  StartLog(std::move(name), log_format);
 }
 
 StopSignalHandler::StopSignalHandler(std::function<void(int)> handler) {

@@ -2,9 +2,9 @@
 
 #include <string>
 
-namespace baton {
+#include "base/version.h"
 
-inline constexpr char kVersion[] = "0.1.0";
+namespace baton {
 
 // Such as "baton 0.1.0 (cuda)". tools/package.sh names its archive after it.
 std::string VersionLine();

@@ -11,7 +11,10 @@ package(default_visibility = [
 
 baton_library(
     name = "registry",
-    deps = ["@env//:prometheus"],
+    deps = [
+        "//base:version",
+        "@env//:prometheus",
+    ],
 )
 
 baton_library(
@@ -21,5 +24,37 @@ baton_library(
 
 baton_library(
     name = "router_metrics",
+    deps = [
+        ":registry",
+        ":vllm_metrics",
+    ],
+)
+
+baton_library(
+    name = "vllm_metrics",
     deps = [":registry"],
+)
+
+baton_library(
+    name = "record_json",
+    deps = [
+        "//text:json_text",
+        "@env//:protobuf",
+    ],
+)
+
+baton_library(
+    name = "json_log",
+    deps = [
+        "//base:clock",
+        "//text:json_text",
+    ],
+)
+
+baton_library(
+    name = "request_log",
+    deps = [
+        ":json_log",
+        ":registry",
+    ],
 )

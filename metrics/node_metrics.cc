@@ -34,11 +34,18 @@ NodeMetrics::NodeMetrics(MetricRegistry& registry)
     : free_blocks(Blocks(registry, "free")),
       cached_blocks(Blocks(registry, "cached")),
       held_blocks(Blocks(registry, "held")),
+      kv_usage(registry.Gauge("baton_kv_usage_ratio", "The share of the KV blocks that is held.")),
       waiting_requests(Requests(registry, "waiting")),
       running_requests(Requests(registry, "running")),
       transferring_requests(Requests(registry, "transferring")),
+      queued_prompt_tokens(registry.Gauge("baton_queued_prompt_tokens",
+                                          "Prompt tokens that this node has yet to compute.")),
       computed_tokens(
           registry.Counter("baton_computed_tokens_total", "Tokens that went through the model.")),
+      computed_prompt_tokens(registry.Counter("baton_computed_prompt_tokens_total",
+                                              "Prompt tokens that went through the model.")),
+      looked_up_tokens(registry.Counter("baton_prefix_cache_query_tokens_total",
+                                        "Tokens whose KV was looked for in the prefix cache.")),
       cached_tokens(registry.Counter("baton_prefix_cache_hit_tokens_total",
                                      "Tokens whose KV was found in the prefix cache.")),
       sampled_tokens(registry.Counter("baton_sampled_tokens_total", "Tokens sampled here.")),
@@ -46,6 +53,8 @@ NodeMetrics::NodeMetrics(MetricRegistry& registry)
                                    "Times that a sequence had to give up its blocks.")),
       queue_seconds(
           registry.Latency("baton_queue_seconds", "From a request's arrival to its first blocks.")),
+      busy_seconds(registry.Counter("baton_engine_busy_seconds_total",
+                                    "The time during which a model step ran.")),
       step_seconds(registry.Latency("baton_step_seconds", "The time of one model step.")),
       step_sequences(registry.Histogram("baton_step_sequences", "Sequences in one model step.",
                                         {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024})),
@@ -99,6 +108,8 @@ DecodeSeries::DecodeSeries(MetricRegistry& registry)
                                         "From a transfer's first piece to its last.")),
       decode_seconds(
           registry.Latency("baton_decode_seconds", "From the decoder start to the last token.")),
+      handoffs(registry.Counter("baton_handoffs_total",
+                                "Prompts that this node meant to hand to a prefill node.")),
       fallbacks(registry.Counter("baton_prefill_fallbacks_total",
                                  "Prompts computed here because their handoff failed.")),
       unreachable_prefill(registry.Gauge("baton_unreachable_prefill_nodes",
@@ -110,20 +121,37 @@ DecodeSeries::DecodeSeries(MetricRegistry& registry)
       draft_tokens_(
           registry.Counter("baton_speculative_draft_tokens_total", "Tokens in those drafts.")),
       accepted_tokens_(registry.Counter("baton_speculative_accepted_tokens_total",
-                                        "Draft tokens that equalled the model's own.")) {}
+                                        "Draft tokens that equalled the model's own.")) {
+  // In the order of Fallback.
+  for (const char* reason : {"unreachable", "full", "draining", "call_failed", "transfer_failed",
+                             "timeout", "bad_reply", "preempted"}) {
+    fallbacks_by_reason_.push_back(&registry.Counter(
+        "baton_prefill_fallbacks_by_reason_total",
+        "Prompts computed here, by why their handoff failed.", {{"reason", reason}}));
+  }
+}
 
-void DecodeSeries::CountDraft(int drafted, int accepted) {
-  drafts_.Increment();
-  draft_tokens_.Increment(drafted);
-  accepted_tokens_.Increment(accepted);
-  for (size_t position = accepted_by_position_.size(); position < drafted; ++position) {
+void DecodeSeries::AddPositions(int count) {
+  for (size_t position = accepted_by_position_.size(); position < count; ++position) {
     accepted_by_position_.push_back(
         &registry_.Counter("baton_speculative_accepted_tokens_by_position_total",
                            "Accepted tokens by their place in the draft, from 0.",
                            {{"position", std::to_string(position)}}));
   }
+}
+
+void DecodeSeries::CountDraft(int drafted, int accepted) {
+  drafts_.Increment();
+  draft_tokens_.Increment(drafted);
+  accepted_tokens_.Increment(accepted);
+  AddPositions(drafted);
   for (int position = 0; position < accepted; ++position)
     accepted_by_position_[position]->Increment();
+}
+
+void DecodeSeries::CountFallback(Fallback reason) {
+  fallbacks.Increment();
+  fallbacks_by_reason_.at(static_cast<size_t>(reason))->Increment();
 }
 
 }  // namespace baton

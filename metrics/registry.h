@@ -27,9 +27,18 @@ class MetricRegistry {
   prometheus::Gauge& Gauge(const std::string& name, const std::string& help,
                            const prometheus::Labels& labels = {});
   prometheus::Histogram& Histogram(const std::string& name, const std::string& help,
-                                   const std::vector<double>& bounds);
+                                   const std::vector<double>& bounds,
+                                   const prometheus::Labels& labels = {});
   // A histogram of seconds, from 100 microseconds to 5 minutes.
-  prometheus::Histogram& Latency(const std::string& name, const std::string& help);
+  prometheus::Histogram& Latency(const std::string& name, const std::string& help,
+                                 const prometheus::Labels& labels = {});
+
+  // For a series about a peer, which must go with the peer. It is destroyed.
+  void Remove(const std::string& name, prometheus::Counter& series);
+  void Remove(const std::string& name, prometheus::Gauge& series);
+
+  // Adds baton_build_info.
+  void DescribeBuild(const std::string& role);
 
   // The body of /metrics.
   std::string Render() const;

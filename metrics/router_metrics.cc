@@ -14,13 +14,18 @@ prometheus::Counter& Migrations(MetricRegistry& registry, const std::string& cau
                           {{"cause", cause}});
 }
 
+prometheus::Histogram& Phase(MetricRegistry& registry, const std::string& phase) {
+  return registry.Latency("baton_request_phase_seconds",
+                          "The phases of a choice up to its decoder start.", {{"phase", phase}});
+}
+
 prometheus::Gauge& NodesUp(MetricRegistry& registry, const std::string& role) {
   return registry.Gauge("baton_nodes_up", "Nodes that this router can use.", {{"role", role}});
 }
 
 }  // namespace
 
-RouterMetrics::RouterMetrics(MetricRegistry& registry)
+RouterMetrics::RouterMetrics(MetricRegistry& registry, const std::string& model_name)
     : finished(Requests(registry, "finished")),
       cancelled(Requests(registry, "cancelled")),
       invalid(Requests(registry, "invalid")),
@@ -40,8 +45,14 @@ RouterMetrics::RouterMetrics(MetricRegistry& registry)
           registry.Latency("baton_token_gap_seconds", "From one token of a reply to the next.")),
       request_seconds(registry.Latency("baton_request_seconds",
                                        "From arrival to the end, for requests that finished.")),
+      tokenize_phase(Phase(registry, "tokenize")),
+      queue_phase(Phase(registry, "queue")),
+      prefill_phase(Phase(registry, "prefill")),
+      transfer_phase(Phase(registry, "transfer")),
+      decoder_start_phase(Phase(registry, "decoder_start")),
       prefill_nodes_up(NodesUp(registry, "prefill")),
-      decode_nodes_up(NodesUp(registry, "decode")) {}
+      decode_nodes_up(NodesUp(registry, "decode")),
+      vllm(registry, model_name) {}
 
 prometheus::Counter& RouterMetrics::Outcome(absl::StatusCode code) const {
   switch (code) {

@@ -1,13 +1,16 @@
-// The router's Prometheus series. All exist from the start, so no request can add one.
+// The Prometheus series of the router's core. No request can add one.
 #pragma once
+
+#include <string>
 
 #include "absl/status/status.h"
 #include "metrics/registry.h"
+#include "metrics/vllm_metrics.h"
 
 namespace baton {
 
 struct RouterMetrics {
-  explicit RouterMetrics(MetricRegistry& registry);
+  RouterMetrics(MetricRegistry& registry, const std::string& model_name);
 
   // The series of baton_requests_total for a request that ended with `code`.
   prometheus::Counter& Outcome(absl::StatusCode code) const;
@@ -27,8 +30,14 @@ struct RouterMetrics {
   prometheus::Histogram& first_token_seconds;
   prometheus::Histogram& token_gap_seconds;
   prometheus::Histogram& request_seconds;
+  prometheus::Histogram& tokenize_phase;
+  prometheus::Histogram& queue_phase;
+  prometheus::Histogram& prefill_phase;
+  prometheus::Histogram& transfer_phase;
+  prometheus::Histogram& decoder_start_phase;
   prometheus::Gauge& prefill_nodes_up;
   prometheus::Gauge& decode_nodes_up;
+  VllmMetrics vllm;
 };
 
 }  // namespace baton

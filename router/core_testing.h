@@ -85,7 +85,7 @@ class CoreTest : public testing::Test {
   RouterActions log_;
   Instant now_ = {Deadline(), 1000};
   MetricRegistry registry_;
-  RouterMetrics metrics_{registry_};
+  RouterMetrics metrics_{registry_, "model"};
   std::optional<RouterCore> core_;
 
  private:

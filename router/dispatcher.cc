@@ -71,7 +71,7 @@ struct Dispatcher::Driver {
          MetricRegistry& registry)
       : model(served),
         resolve(std::move(resolver)),
-        metrics(registry),
+        metrics(registry, served.name),
         core(options, served.fingerprint, served.tokenizer, metrics),
         pool(WorkerCount(), options.max_queued_requests + kSpareTasks, kMaxQueuedBytes),
         // The core asks for each name at most once at a time, so no lookup is refused.

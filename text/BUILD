@@ -15,6 +15,18 @@ package_group(
 
 baton_library(name = "utf8")
 
+baton_library(
+    name = "json_text",
+    visibility = [
+        ":users",
+        "//metrics:__pkg__",
+    ],
+    deps = [
+        ":utf8",
+        "//base:types",
+    ],
+)
+
 baton_library(name = "text_span")
 
 baton_library(name = "stop_strings")

@@ -45,20 +45,11 @@ baton_library(
 )
 
 baton_library(
-    name = "json_text",
-    deps = [
-        "//base:types",
-        "//text:utf8",
-        "@env//:protobuf",
-    ],
-)
-
-baton_library(
     name = "logprobs_json",
     deps = [
-        ":json_text",
         ":reply_shape",
         "//proto:inference_proto",
+        "//text:json_text",
         "//text:utf8",
     ],
 )
@@ -66,21 +57,22 @@ baton_library(
 baton_library(
     name = "reply_json",
     deps = [
-        ":json_text",
         ":logprobs_json",
         ":reply_shape",
         "//base:types",
+        "//metrics:record_json",
         "//proto:inference_proto",
+        "//text:json_text",
     ],
 )
 
 baton_library(
     name = "error_json",
     deps = [
-        ":json_text",
         ":reply_json",
         "//base/http:http_server",
         "//router:field_error",
+        "//text:json_text",
     ],
 )
 
@@ -102,7 +94,6 @@ baton_library(
     name = "model_routes",
     deps = [
         ":error_json",
-        ":json_text",
         ":request_json",
         "//base:clock",
         "//base:status",
@@ -110,6 +101,7 @@ baton_library(
         "//base/http:probes",
         "//router:dispatcher",
         "//router:token_calls",
+        "//text:json_text",
     ],
 )
 
@@ -122,11 +114,11 @@ baton_test(
     deps = [
         ":error_json",
         ":fields",
-        ":json_text",
         ":reply_json",
         ":request_json",
         "//router:field_error",
         "//router:testing",
+        "//text:json_text",
     ],
 )
 

@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "router/field_error.h"
-#include "router/openai/json_text.h"
 #include "router/openai/reply_json.h"
+#include "text/json_text.h"
 
 namespace baton {
 namespace {

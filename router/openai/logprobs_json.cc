@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "router/openai/json_text.h"
+#include "text/json_text.h"
 #include "text/utf8.h"
 
 namespace baton {

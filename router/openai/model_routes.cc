@@ -10,9 +10,9 @@
 #include "base/http/probes.h"
 #include "base/status.h"
 #include "router/openai/error_json.h"
-#include "router/openai/json_text.h"
 #include "router/openai/request_json.h"
 #include "router/token_calls.h"
+#include "text/json_text.h"
 
 namespace baton {
 namespace {

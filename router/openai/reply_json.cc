@@ -3,7 +3,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "router/openai/json_text.h"
+#include "metrics/record_json.h"
+#include "text/json_text.h"
 
 namespace baton {
 namespace {

@@ -6,8 +6,8 @@
 #include "absl/strings/str_split.h"
 #include "router/field_error.h"
 #include "router/openai/error_json.h"
-#include "router/openai/json_text.h"
 #include "router/testing.h"
+#include "text/json_text.h"
 
 namespace baton {
 namespace {

@@ -50,7 +50,7 @@ class Router final : public Program {
 
   const Dns dns_;
   MetricRegistry registry_;
-  RouterMetrics metrics_{registry_};
+  RouterMetrics metrics_{registry_, "model"};
   RouterCore core_;
   bool has_been_ready_ = false;
   std::vector<Client*> clients_;  // [RequestId - 1]

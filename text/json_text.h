@@ -8,10 +8,6 @@
 
 #include "base/types.h"
 
-namespace google::protobuf {
-class Message;
-}
-
 namespace baton {
 
 // Bytes that form no character become U+FFFD.
@@ -24,9 +20,5 @@ void AppendJsonEscaped(std::string_view text, std::string& out);
 void AppendJsonNumber(double number, std::string& out);
 
 void AppendJsonList(std::span<const TokenId> ids, std::string& out);
-
-// A message of numbers, strings and such messages, with its zeros. Protobuf's own JSON would quote
-// 64-bit integers.
-void AppendJsonRecord(const google::protobuf::Message& message, std::string& out);
 
 }  // namespace baton

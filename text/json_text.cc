@@ -1,19 +1,14 @@
-#include "router/openai/json_text.h"
-
-#include <google/protobuf/message.h>
+#include "text/json_text.h"
 
 #include <array>
 #include <charconv>
 #include <utility>
 
-#include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 #include "text/utf8.h"
 
 namespace baton {
 namespace {
-
-using google::protobuf::FieldDescriptor;
 
 void AppendEscape(uint8_t byte, std::string& out) {
   constexpr std::string_view kShort = "\"\\\b\f\n\r\t";
@@ -22,27 +17,6 @@ void AppendEscape(uint8_t byte, std::string& out) {
     out += "\"\\bfnrt"[at];
   } else {
     absl::StrAppend(&out, "\\u", absl::Hex(byte, absl::kZeroPad4));
-  }
-}
-
-void AppendField(const google::protobuf::Message& message, const FieldDescriptor* field,
-                 std::string& out) {
-  const google::protobuf::Reflection& reflection = *message.GetReflection();
-  switch (field->cpp_type()) {
-    case FieldDescriptor::CPPTYPE_MESSAGE:
-      return AppendJsonRecord(reflection.GetMessage(message, field), out);
-    case FieldDescriptor::CPPTYPE_BOOL:
-      return absl::StrAppend(&out, reflection.GetBool(message, field) ? "true" : "false");
-    case FieldDescriptor::CPPTYPE_DOUBLE:
-      return AppendJsonNumber(reflection.GetDouble(message, field), out);
-    case FieldDescriptor::CPPTYPE_INT32:
-      return absl::StrAppend(&out, reflection.GetInt32(message, field));
-    case FieldDescriptor::CPPTYPE_INT64:
-      return absl::StrAppend(&out, reflection.GetInt64(message, field));
-    case FieldDescriptor::CPPTYPE_STRING:
-      return AppendJsonString(reflection.GetString(message, field), out);
-    default:
-      LOG(FATAL) << "No JSON form for " << field->full_name();
   }
 }
 
@@ -91,18 +65,6 @@ void AppendJsonList(std::span<const TokenId> ids, std::string& out) {
   const char* separator = "";
   for (const TokenId id : ids) absl::StrAppend(&out, std::exchange(separator, ","), id);
   out += ']';
-}
-
-void AppendJsonRecord(const google::protobuf::Message& message, std::string& out) {
-  out += '{';
-  const char* separator = "";
-  for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
-    const FieldDescriptor* field = message.GetDescriptor()->field(i);
-    if (field->has_presence() && !message.GetReflection()->HasField(message, field)) continue;
-    absl::StrAppend(&out, std::exchange(separator, ","), "\"", field->name(), "\":");
-    AppendField(message, field, out);
-  }
-  out += '}';
 }
 
 }  // namespace baton
