@@ -13,6 +13,7 @@ package_group(
         "//model/...",
         "//node/...",
         "//prefill_node/...",
+        "//ranks/...",
         "//tests/...",
     ],
 )
@@ -23,6 +24,21 @@ baton_library(
     name = "kv_layout",
     deps = ["//base:types"],
 )
+
+baton_library(
+    name = "context_shard",
+    deps = ["//base:host_device"],
+)
+
+baton_library(
+    name = "rank_layout",
+    deps = [
+        ":context_shard",
+        ":kv_layout",
+    ],
+)
+
+baton_library(name = "collectives")
 
 baton_library(
     name = "kv_store",
@@ -54,6 +70,7 @@ baton_library(
     name = "step_limits",
     deps = [
         ":batch",
+        ":context_shard",
         ":kv_layout",
     ],
 )

@@ -53,6 +53,9 @@ struct RotaryParams {
   Tensor angles;
 };
 
+// The size of one query's softmax state: its output, its maximum and sum, and padding.
+constexpr int StateFloats(int head_size) { return head_size + 4; }
+
 struct DeviceMemory {
   size_t total_bytes = 0;
   size_t free_bytes = 0;
@@ -102,7 +105,8 @@ class Backend {
   // A product with FP8 weights divides each row of its operand by that row's Fp8Scale() and rounds
   // it to FP8. It sums in F32, and multiplies each sum by the product of the two scales.
 
-  // residual[row] = table[the row's token], from a BF16 table.
+  // residual[row] = table[the row's token - table.first_output], from a BF16 table. A token that
+  // the table does not have gives zeros.
   virtual void Embed(const Matrix& table, Tensor residual) = 0;
   // operand = RMS norm of residual, times weight [1, cols].
   virtual void RmsNorm(Tensor residual, Tensor weight, float eps, Tensor operand) = 0;
@@ -115,7 +119,8 @@ class Backend {
   // out = silu(operand x gate^T) * (operand x up^T), an operand.
   virtual void GatedMatMul(Tensor operand, const Matrix& gate_up, Tensor out) = 0;
   // `qkv` is an operand [rows, (heads + 2 kv_heads) * head_size]. Applies `params`, leaves the
-  // queries in place, and writes keys and values to the rows' slots in `layer`.
+  // queries in place, and writes keys and values to the rows' slots in `layer`. A row whose
+  // position is not in the StepLimits' shard has no slot.
   virtual void RotateAndStore(int layer, const RotaryParams& params, Tensor qkv) = 0;
   // Causal attention of those queries over the pool. `out` is an operand [rows, heads * head_size].
   virtual void Attend(int layer, Tensor qkv, Tensor out) = 0;
@@ -130,6 +135,20 @@ class Backend {
   virtual void CopySampledRows(Tensor from, Tensor to) = 0;
   // to[row, i] = from[row, columns[0, i]], or minus infinity where that is negative. All are F32.
   virtual void PickColumns(Tensor from, Tensor columns, Tensor to) = 0;
+
+  // For ranks. `parts` and `states` are F32, and hold one tensor of each rank in turn.
+
+  // Takes the place of Attend() if the pool holds a shard of the positions. `state` gets each
+  // query's softmax over the shard's keys up to its position, as F32 [rows, heads *
+  // StateFloats(head_size)] in the back end's own form. With no keys that is the empty state.
+  virtual void AttendShard(int layer, Tensor qkv, Tensor state) = 0;
+  // Folds the shards' states as partitions are folded, and finishes `out` as Attend() does.
+  virtual void FoldShards(int layer, Tensor states, Tensor out) = 0;
+  // Sums the parts from first to last, then adds the sum to `to` or else stores it. `to` is F32,
+  // and its width is a multiple of 4.
+  virtual void SumParts(Tensor parts, bool add, Tensor to) = 0;
+  // Puts the parts side by side in the F32 `to`, as far as that reaches.
+  virtual void JoinColumns(Tensor parts, Tensor to) = 0;
 };
 
 }  // namespace baton

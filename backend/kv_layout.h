@@ -17,7 +17,7 @@ struct KvScales {
 // What one block holds: keys and values of `block_size` tokens, for every layer. The order of
 // the elements inside one layer of a block is the back end's own.
 struct KvShape {
-  int block_size = 0;         // A power of two from 8 to 256.
+  int block_size = 0;         // A power of two from 8 to 4096.
   int head_size = 0;          // 64 or 128.
   std::vector<int> kv_heads;  // [layers]
   // The last layers are a drafter's, and have a head size of their own.

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backend/batch.h"
+#include "backend/context_shard.h"
 #include "backend/kv_layout.h"
 
 namespace baton {
@@ -21,6 +22,9 @@ struct StepLimits {
   // Both are 0 without a drafter. Each of its passes has at most max_chunks samples.
   int draft_heads = 0;
   int max_draft_passes = 0;
+  // A rank's heads and `kv` are its own share, so a block covers kv.block_size * shard.ranks
+  // positions. The other sizes are the whole node's.
+  ContextShard shard;
 
   // The kinds of pass that may be launched.
   std::vector<Pass> Passes() const;

@@ -28,6 +28,7 @@ struct Matrix {
   int outputs = 0;
   int inputs = 0;
   const float* scales = nullptr;  // Of FP8 weights. Null for BF16.
+  int first_output = 0;           // Its place in an embedding table that ranks share.
 };
 
 }  // namespace baton

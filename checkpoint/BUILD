@@ -1,6 +1,7 @@
 load("//bazel:defs.bzl", "baton_fuzzer", "baton_library", "baton_test")
 
 USERS = [
+    "//ranks:__subpackages__",
     "//cli:__subpackages__",
     "//decode_node:__subpackages__",
     "//engine:__subpackages__",
@@ -79,6 +80,7 @@ baton_library(
     name = "weights",
     visibility = USERS,
     deps = [
+        ":digest",
         "//base:bf16",
         "//base:fp8",
     ],

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <memory>
 #include <new>
 
@@ -21,6 +22,20 @@ WeightArray ComputedArray(size_t size, FillPart fill) {
   ParallelFor(size, kHugePageBytes / sizeof(Bf16),
               [&](size_t begin, size_t end) { fill(begin, values.subspan(begin, end - begin)); });
   return {values, memory};
+}
+
+WeightArray ComputedWindow(const WeightShape& shape, Window window, FillRun fill) {
+  const size_t width = shape.empty() ? 1 : shape.back();
+  const size_t cols = window.cols;
+  return ComputedArray(cols * window.rows, [&](size_t first, std::span<Bf16> part) {
+    while (!part.empty()) {
+      const size_t count = std::min(part.size(), cols - first % cols);
+      fill((window.first_row + first / cols) * width + window.first_col + first % cols,
+           part.first(count));
+      first += count;
+      part = part.subspan(count);
+    }
+  });
 }
 
 }  // namespace baton

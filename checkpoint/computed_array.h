@@ -14,4 +14,10 @@ using FillPart = absl::FunctionRef<void(size_t first, std::span<Bf16> part)>;
 // An array of `size` values, filled on every core.
 WeightArray ComputedArray(size_t size, FillPart fill);
 
+// Writes consecutive values of a tensor, from index `first` on.
+using FillRun = absl::FunctionRef<void(size_t first, std::span<Bf16> run)>;
+
+// The same for a window of a tensor of that shape.
+WeightArray ComputedWindow(const WeightShape& shape, Window window, FillRun fill);
+
 }  // namespace baton

@@ -1,10 +1,9 @@
 #include "checkpoint/dummy_weights.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
-#include <functional>
 #include <numbers>
-#include <numeric>
 #include <string_view>
 
 #include "checkpoint/computed_array.h"
@@ -51,30 +50,30 @@ uint64_t RandomBytes(uint64_t seed, uint64_t index) {
   return bits ^ (bits >> 31);
 }
 
-void Fill(const Levels& levels, uint64_t seed, size_t first, std::span<Bf16> part) {
-  for (size_t i = 0; i < part.size(); i += 8) {
-    uint64_t bytes = RandomBytes(seed, (first + i) / 8);
-#pragma GCC unroll 8
-    for (size_t j = 0; j < 8; ++j, bytes >>= 8) {
-      if (i + j < part.size()) part[i + j] = levels[bytes & 0xff];
+void Fill(const Levels& levels, uint64_t seed, size_t first, std::span<Bf16> run) {
+  for (size_t i = 0; i < run.size();) {
+    const size_t skipped = (first + i) % 8;
+    uint64_t bytes = RandomBytes(seed, (first + i) / 8) >> (8 * skipped);
+    for (const size_t end = std::min(run.size(), i + 8 - skipped); i < end; ++i, bytes >>= 8) {
+      run[i] = levels[bytes & 0xff];
     }
   }
 }
 
 class DummyWeights final : public Weights {
  public:
-  absl::StatusOr<WeightArray> Read(const std::string& name,
-                                   const WeightShape& shape) const override {
+  absl::StatusOr<WeightArray> ReadWindow(const std::string& name, const WeightShape& shape,
+                                         Window window) const override {
     const Levels levels = LevelsOf(DistributionOf(name, shape));
-    const int64_t size = std::reduce(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
-    return ComputedArray(
-        size, [&](size_t first, std::span<Bf16> part) { Fill(levels, Hash(name), first, part); });
+    const uint64_t seed = Hash(name);
+    return ComputedWindow(
+        shape, window, [&](size_t first, std::span<Bf16> run) { Fill(levels, seed, first, run); });
   }
 
   bool IsFp8(const std::string& /*name*/) const override { return false; }
 
-  absl::StatusOr<Fp8Array> ReadFp8(const std::string& name, int /*rows*/,
-                                   int /*cols*/) const override {
+  absl::StatusOr<Fp8Array> ReadFp8(const std::string& name, const WeightShape& /*shape*/,
+                                   Window /*window*/) const override {
     return absl::NotFoundError("random weights have no FP8 tensor " + name);
   }
 
@@ -91,7 +90,9 @@ class DummyWeights final : public Weights {
   bool Has(const std::string& /*name*/) const override { return false; }
 
   // The number goes up whenever the values change.
-  std::string Digest() const override { return HexDigest("dummy weights 1"); }
+  std::vector<std::string> TensorDigests(int part, int /*parts*/) const override {
+    return std::vector<std::string>(part == 0 ? 1 : 0, "dummy weights 1");
+  }
 };
 
 }  // namespace

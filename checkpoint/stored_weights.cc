@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <map>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -57,19 +58,40 @@ Element ElementAt(std::string_view bytes, size_t index) {
 }
 
 template <typename Element, typename Convert>
-WeightArray Converted(std::string_view bytes, const Convert& convert) {
-  return ComputedArray(bytes.size() / sizeof(Element), [&](size_t first, std::span<Bf16> part) {
-    for (size_t i = 0; i < part.size(); ++i)
-      part[i] = convert(ElementAt<Element>(bytes, first + i));
+WeightArray Converted(const StoredTensor& tensor, Window window, const Convert& convert) {
+  return ComputedWindow(tensor.shape, window, [&](size_t first, std::span<Bf16> run) {
+    for (size_t i = 0; i < run.size(); ++i)
+      run[i] = convert(ElementAt<Element>(tensor.bytes, first + i));
   });
 }
 
-WeightArray ViewOrCopyBf16(const StoredTensor& tensor) {
+// The window as it lies in the file, if it is whole rows and aligned.
+template <typename Element>
+std::optional<std::span<const Element>> InPlace(const StoredTensor& tensor, Window window) {
   const char* start = tensor.bytes.data();
-  if (reinterpret_cast<uintptr_t>(start) % alignof(Bf16) != 0) {
-    return Converted<Bf16>(tensor.bytes, [](Bf16 value) { return value; });
+  if (tensor.shape.empty() || window.cols != tensor.shape.back() ||
+      reinterpret_cast<uintptr_t>(start) % alignof(Element) != 0) {
+    return std::nullopt;
   }
-  return {{reinterpret_cast<const Bf16*>(start), tensor.bytes.size() / sizeof(Bf16)}, tensor.file};
+  const size_t cols = window.cols;
+  return std::span(reinterpret_cast<const Element*>(start) + window.first_row * cols,
+                   window.rows * cols);
+}
+
+WeightArray ViewOrCopyBf16(const StoredTensor& tensor, Window window) {
+  if (const auto values = InPlace<Bf16>(tensor, window)) return {*values, tensor.file};
+  return Converted<Bf16>(tensor, window, [](Bf16 value) { return value; });
+}
+
+Fp8Array ViewOrCopyFp8(const StoredTensor& tensor, Window window) {
+  if (const auto values = InPlace<Fp8>(tensor, window)) return {*values, {}, tensor.file};
+  const size_t cols = window.cols;
+  const auto copy = std::make_shared<std::vector<Fp8>>(window.rows * cols);
+  for (int row = 0; row < window.rows; ++row) {
+    const size_t first = (window.first_row + row) * tensor.shape.back() + window.first_col;
+    std::memcpy(copy->data() + row * cols, tensor.bytes.data() + first, cols);
+  }
+  return {*copy, {}, copy};
 }
 
 class StoredWeights final : public Weights {
@@ -77,15 +99,15 @@ class StoredWeights final : public Weights {
   StoredWeights(std::string path, StoredTensors tensors)
       : path_(std::move(path)), tensors_(std::move(tensors)) {}
 
-  absl::StatusOr<WeightArray> Read(const std::string& name,
-                                   const WeightShape& shape) const override {
+  absl::StatusOr<WeightArray> ReadWindow(const std::string& name, const WeightShape& shape,
+                                         Window window) const override {
     ASSIGN_OR_RETURN(const StoredTensor tensor, Find(name, shape));
-    if (tensor.dtype == "BF16") return ViewOrCopyBf16(tensor);
+    if (tensor.dtype == "BF16") return ViewOrCopyBf16(tensor, window);
     if (tensor.dtype == "F16") {
-      return Converted<uint16_t>(tensor.bytes, [](uint16_t x) { return ToBf16(HalfToFloat(x)); });
+      return Converted<uint16_t>(tensor, window, [](uint16_t x) { return ToBf16(HalfToFloat(x)); });
     }
     if (tensor.dtype == "F32") {
-      return Converted<float>(tensor.bytes, [](float x) { return ToBf16(x); });
+      return Converted<float>(tensor, window, [](float x) { return ToBf16(x); });
     }
     return WrongType(tensor, name, kFloatTypes);
   }
@@ -94,13 +116,16 @@ class StoredWeights final : public Weights {
     return Has(name) && tensors_.at(name).dtype == kFp8Type;
   }
 
-  absl::StatusOr<Fp8Array> ReadFp8(const std::string& name, int rows, int cols) const override {
-    ASSIGN_OR_RETURN(const StoredTensor tensor, Find(name, {rows, cols}));
+  absl::StatusOr<Fp8Array> ReadFp8(const std::string& name, const WeightShape& shape,
+                                   Window window) const override {
+    ASSIGN_OR_RETURN(const StoredTensor tensor, Find(name, shape));
     if (tensor.dtype != kFp8Type) return WrongType(tensor, name, kFp8Type);
-    ASSIGN_OR_RETURN(std::vector<float> scales, ReadScales(name + "_scale", rows));
-    return Fp8Array{{reinterpret_cast<const Fp8*>(tensor.bytes.data()), tensor.bytes.size()},
-                    std::move(scales),
-                    tensor.file};
+    ASSIGN_OR_RETURN(const std::vector<float> scales,
+                     ReadScales(name + "_scale", static_cast<int>(shape.front())));
+    Fp8Array matrix = ViewOrCopyFp8(tensor, window);
+    const auto first_scale = scales.begin() + window.first_row;
+    matrix.scales.assign(first_scale, first_scale + window.rows);
+    return matrix;
   }
 
   absl::StatusOr<std::vector<float>> ReadScales(const std::string& name, int count) const override {
@@ -144,14 +169,16 @@ class StoredWeights final : public Weights {
 
   bool Has(const std::string& name) const override { return tensors_.contains(name); }
 
-  std::string Digest() const override {
-    const std::vector<std::pair<std::string, StoredTensor>> all(tensors_.begin(), tensors_.end());
-    std::vector<std::string> lines(all.size());
-    ParallelFor(all.size(), 1, [&](size_t i, size_t /*end*/) {
-      const auto& [name, tensor] = all[i];
+  std::vector<std::string> TensorDigests(int part, int parts) const override {
+    // By size, so that each part has about as many bytes.
+    std::vector<std::pair<std::string, StoredTensor>> all(tensors_.begin(), tensors_.end());
+    std::ranges::stable_sort(all, {}, [](const auto& entry) { return entry.second.bytes.size(); });
+    std::vector<std::string> lines((all.size() + parts - 1 - part) / parts);
+    ParallelFor(lines.size(), 1, [&](size_t i, size_t /*end*/) {
+      const auto& [name, tensor] = all[part + i * parts];
       lines[i] = absl::StrCat(name, " ", tensor.dtype, Show(tensor.shape), HexDigest(tensor.bytes));
     });
-    return HexDigest(absl::StrJoin(lines, "\n"));
+    return lines;
   }
 
  private:

@@ -33,6 +33,18 @@ struct Fp8Array {
 // Outermost first: a matrix is {outputs, inputs}.
 using WeightShape = std::vector<int64_t>;
 
+// A short hex string over the lines of all tensors, in any order. It does not depend on how they
+// are cut into files.
+std::string JoinTensorDigests(std::vector<std::string> lines);
+
+// A rectangle inside a matrix.
+struct Window {
+  int first_row = 0;
+  int rows = 0;
+  int first_col = 0;
+  int cols = 0;
+};
+
 // Thread-safe.
 class Weights {
  public:
@@ -40,13 +52,16 @@ class Weights {
 
   // F16 and F32 tensors are rounded to BF16. If the tensor is missing or has another shape or type,
   // the error names it and its file.
-  virtual absl::StatusOr<WeightArray> Read(const std::string& name,
-                                           const WeightShape& shape) const = 0;
+  absl::StatusOr<WeightArray> Read(const std::string& name, const WeightShape& shape) const;
+  // The same for a part of it, where a vector is one row. It touches no other part.
+  virtual absl::StatusOr<WeightArray> ReadWindow(const std::string& name, const WeightShape& shape,
+                                                 Window window) const = 0;
 
   // Whether the tensor is there and is E4M3.
   virtual bool IsFp8(const std::string& name) const = 0;
-  // Such a matrix, with the scales that the tensor `name` + "_scale" holds.
-  virtual absl::StatusOr<Fp8Array> ReadFp8(const std::string& name, int rows, int cols) const = 0;
+  // A part of such a matrix, with the scales that the tensor `name` + "_scale" holds.
+  virtual absl::StatusOr<Fp8Array> ReadFp8(const std::string& name, const WeightShape& shape,
+                                           Window window) const = 0;
   // `count` finite numbers, none negative, from a tensor that holds as many or one for all.
   virtual absl::StatusOr<std::vector<float>> ReadScales(const std::string& name,
                                                         int count) const = 0;
@@ -58,9 +73,10 @@ class Weights {
   // Random weights can Read() any tensor, and have none.
   virtual bool Has(const std::string& name) const = 0;
 
-  // A short hex string over the name, type, shape and content of every tensor, however they are cut
-  // into files. Reads all of them, on every core.
-  virtual std::string Digest() const = 0;
+  // One line with the name, type, shape and a hash of the content, for every `parts`-th tensor from
+  // number `part` on. Reads those tensors, on every core.
+  virtual std::vector<std::string> TensorDigests(int part, int parts) const = 0;
+  std::string Digest() const { return JoinTensorDigests(TensorDigests(0, 1)); }
 };
 
 }  // namespace baton

@@ -60,7 +60,7 @@ class StoredWeightsTest : public testing::Test {
     ASSIGN_OR_RETURN(const auto weights,
                      OpenSingle(Safetensors(entries, "\x38\xc0\x44\x7e" + scales, 1)));
     EXPECT_TRUE(weights->IsFp8("w") && !weights->IsFp8("w_scale") && !weights->IsFp8("v"));
-    return weights->ReadFp8("w", 2, 2);
+    return weights->ReadFp8("w", {2, 2}, {0, 2, 0, 2});
   }
   void WriteShards() {
     folder_.Write("model.safetensors.index.json", R"({"weight_map": {"a": "one", "b": "two"}})");
@@ -123,7 +123,7 @@ TEST_F(StoredWeightsTest, RefusesOtherScalesByName) {
   }
   ASSERT_OK_AND_ASSIGN(const auto bare,
                        OpenSingle(Safetensors(Entry("w", "F8_E4M3", "1, 2", "0, 2"), "xx")));
-  EXPECT_THAT(bare->ReadFp8("w", 1, 2), IsError(kNotFound, "no tensor w_scale"));
+  EXPECT_THAT(bare->ReadFp8("w", {1, 2}, {0, 1, 0, 2}), IsError(kNotFound, "no tensor w_scale"));
 }
 
 TEST(Quantize, ScalesEachRowByItsOwnLargestValue) {

@@ -5,10 +5,24 @@ package(default_visibility = [
     "//decode_node:__subpackages__",
     "//node:__subpackages__",
     "//prefill_node:__subpackages__",
+    "//ranks:__subpackages__",
     "//tests:__subpackages__",
 ])
 
-baton_library(name = "engine_options")
+baton_library(
+    name = "engine_options",
+    deps = ["//backend:rank_layout"],
+)
+
+baton_library(
+    name = "runner",
+    deps = [
+        ":engine_options",
+        "//backend",
+        "//base:status",
+        "//engine/speculative:draft_passes",
+    ],
+)
 
 baton_library(
     name = "memory_plan",
@@ -24,10 +38,10 @@ baton_library(
     name = "model_runner",
     deps = [
         ":memory_plan",
-        "//backend",
+        ":runner",
+        "//backend:collectives",
         "//checkpoint",
         "//engine/speculative:config",
-        "//engine/speculative:draft_passes",
         "//model:draft_network",
         "//model:kv_scales",
     ],

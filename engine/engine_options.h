@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "backend/rank_layout.h"
+
 namespace baton {
 
 // The engine flags, under their flags' names. 0 leaves a choice to the engine.
@@ -14,7 +16,7 @@ struct EngineOptions {
   int max_num_batched_tokens = 0;
   // The most prompt tokens in a step that also has streams. 0: Scheduler::FavourStreams() decides.
   int max_prompt_tokens_per_step = 0;
-  // A power of two from 8 to 256.
+  // A power of two from 8 to 4096. ModelRunner raises it to what `ranks` needs.
   int block_size = 16;
   // 0: sized from the memory that is left.
   int num_kv_blocks = 0;
@@ -31,6 +33,8 @@ struct EngineOptions {
   bool fp8_kv_cache = false;
   // Whether a step is planned and queued while the one before it runs. Empty: on a GPU.
   std::optional<bool> async_scheduling;
+  // --tensor-parallel-size, --context-parallel-size and --cp-kv-cache-interleave-size
+  RankLayout ranks;
 };
 
 // The most SampleRows in one step: each has a row of logits.

@@ -38,7 +38,13 @@ int64_t DefaultPoolBytes(const EngineOptions& options, int64_t sequence_bytes, M
 
 size_t WeightBytes(const ModelConfig& config, const EngineOptions& options) {
   const bool fp8 = options.fp8_weights || config.fp8_weights;
-  return 2 * config.ParameterCount() - (fp8 ? config.LayerMatrixCount() : 0);
+  const RankLayout& ranks = options.ranks;
+  ModelConfig own = config;
+  own.vocab_size = ranks.Share(0, config.vocab_size).count;
+  own.intermediate_size = ranks.Share(0, config.intermediate_size).count;
+  own.num_heads = ranks.Heads(0, config.num_heads).count;
+  for (int& heads : own.kv_heads) heads = ranks.Heads(0, heads).count;
+  return 2 * own.ParameterCount() - (fp8 ? own.LayerMatrixCount() : 0);
 }
 
 absl::StatusOr<int> WantedModelLen(const ModelConfig& config, const EngineOptions& options) {
@@ -61,10 +67,12 @@ absl::StatusOr<int> WantedModelLen(const ModelConfig& config, const EngineOption
 absl::StatusOr<PoolPlan> PlanPool(const EngineOptions& options, int wanted_model_len,
                                   const KvShape& kv, const MemoryUse& memory) {
   const auto block_bytes = static_cast<int64_t>(kv.BlockBytes());
-  const int64_t max_blocks = kMaxPoolTokens / kv.block_size;
+  const int block_tokens = kv.block_size * options.ranks.context;
+  const int64_t max_blocks = kMaxPoolTokens / block_tokens;
   int64_t blocks = options.num_kv_blocks;
   if (blocks == 0) {
-    const int64_t sequence_bytes = kv.BlocksFor(wanted_model_len) * block_bytes;
+    const int64_t sequence_bytes =
+        (wanted_model_len + block_tokens - 1) / block_tokens * block_bytes;
     blocks = std::min(DefaultPoolBytes(options, sequence_bytes, memory) / block_bytes, max_blocks);
   } else if (const int64_t fit =
                  std::clamp<int64_t>(RoomBytes(memory) / block_bytes, 0, max_blocks);
@@ -79,7 +87,7 @@ absl::StatusOr<PoolPlan> PlanPool(const EngineOptions& options, int wanted_model
         memory.on_gpu ? "raise --gpu-memory-utilization or lower --max-num-batched-tokens"
                       : "free some, or use a smaller model"));
   }
-  const auto capacity = static_cast<int>(blocks * kv.block_size);
+  const auto capacity = static_cast<int>(blocks * block_tokens);
   if (options.max_model_len > capacity) {
     return absl::ResourceExhaustedError(absl::StrFormat(
         "--max-model-len %d does not fit the KV cache of %s: --max-model-len %d would fit",

@@ -10,8 +10,8 @@
 
 namespace baton {
 
-// On the device, where weights are BF16 or, in the layers' matrices, FP8. It counts every such
-// matrix of an FP8 checkpoint as FP8, and leaves out the scales.
+// On each rank's device, where weights are BF16 or, in the layers' matrices, FP8. It counts every
+// such matrix of an FP8 checkpoint as FP8, and leaves out the scales.
 size_t WeightBytes(const ModelConfig& config, const EngineOptions& options);
 
 // The most positions that the options and the model allow. The pool may hold fewer.
@@ -31,7 +31,8 @@ struct PoolPlan {
   int max_model_len = 0;  // At most what `num_blocks` hold.
 };
 
-// Fails, naming the --max-model-len that would fit, if the one that was asked for does not.
+// `kv` is one rank's. Fails, naming the --max-model-len that would fit, if the one that was asked
+// for does not.
 absl::StatusOr<PoolPlan> PlanPool(const EngineOptions& options, int wanted_model_len,
                                   const KvShape& kv, const MemoryUse& memory);
 

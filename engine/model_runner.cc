@@ -27,15 +27,16 @@ absl::Status CheckWeightsFit(size_t weight_bytes, const DeviceMemory& memory) {
                       FormatBytes(memory.free_bytes)));
 }
 
-void LogCapacity(size_t weight_bytes, const KvShape& kv, const PoolPlan& pool,
+void LogCapacity(size_t weight_bytes, const KvShape& kv, const EngineOptions& resolved,
                  int wanted_model_len) {
-  LOG(INFO) << absl::StrFormat("weights %s; KV cache %s: %d blocks, %d tokens",
-                               FormatBytes(weight_bytes),
-                               FormatBytes(kv.BlockBytes() * pool.num_blocks), pool.num_blocks,
-                               pool.num_blocks * kv.block_size);
-  LOG_IF(WARNING, pool.max_model_len < wanted_model_len)
+  const int blocks = resolved.num_kv_blocks;
+  LOG(INFO) << absl::StrFormat("%sweights %s; KV cache %s: %d blocks, %d tokens",
+                               resolved.ranks.size() > 1 ? "on each rank: " : "",
+                               FormatBytes(weight_bytes), FormatBytes(kv.BlockBytes() * blocks),
+                               blocks, blocks * resolved.block_size);
+  LOG_IF(WARNING, resolved.max_model_len < wanted_model_len)
       << "the KV cache cannot hold the model's context of " << wanted_model_len
-      << " tokens, so this node runs with --max-model-len " << pool.max_model_len;
+      << " tokens, so this node runs with --max-model-len " << resolved.max_model_len;
 }
 
 constexpr std::string_view kDrafterFlag = "--speculative-config";
@@ -75,9 +76,11 @@ absl::StatusOr<std::unique_ptr<ModelRunner>> ModelRunner::Load(
   const ModelConfig& config = checkpoint.config();
   std::unique_ptr<ModelRunner> runner(new ModelRunner());
   runner->on_gpu_ = device.is_gpu;
+  runner->rank_ = device.rank;
+  runner->collectives_ = std::move(device.collectives);
   runner->backend_ = std::move(device.backend);
-  Backend& backend = *runner->backend_;
   EngineOptions& resolved = runner->options_ = options;
+  resolved.block_size = options.ranks.BlockSize(options.block_size);
   if (resolved.max_num_batched_tokens == 0) {
     resolved.max_num_batched_tokens = DefaultStepRows(device);
   }
@@ -85,51 +88,77 @@ absl::StatusOr<std::unique_ptr<ModelRunner>> ModelRunner::Load(
   resolved.async_scheduling = options.async_scheduling.value_or(device.is_gpu);
   resolved.fp8_weights = options.fp8_weights || config.fp8_weights;
   ASSIGN_OR_RETURN(const int wanted_model_len, WantedModelLen(config, options));
-  const int64_t asked_tokens = int64_t{options.num_kv_blocks} * options.block_size;
-  const int max_positions =
-      asked_tokens > 0 ? std::min<int64_t>(asked_tokens, wanted_model_len) : wanted_model_len;
-  const int max_rows = resolved.max_num_batched_tokens;
-  StepLimits limits{.max_rows = max_rows,
-                    .max_chunks = std::min(max_rows, options.max_num_seqs),
-                    .max_samples = MaxSamples(resolved),
-                    .max_positions = max_positions,
-                    .num_heads = config.num_heads,
-                    .vocab_size = config.vocab_size,
-                    .partition_size = options.max_partition_size,
-                    .kv = {.block_size = options.block_size,
-                           .head_size = config.head_size,
-                           .kv_heads = config.kv_heads,
-                           .fp8 = options.fp8_kv_cache}};
 
   auto drafter = OpenDraftNetwork(speculation, checkpoint);
   if (!drafter.ok()) return Annotate(drafter.status(), kDrafterFlag);
   runner->drafter_ = *std::move(drafter);
-  if (runner->drafter_ != nullptr)
-    MakeRoomFor(*runner->drafter_, speculation.num_model_steps, limits);
 
+  ASSIGN_OR_RETURN(StepLimits limits,
+                   runner->PlanSteps(config, wanted_model_len, speculation.num_model_steps));
   RETURN_IF_ERROR(runner->LoadWeights(checkpoint, limits));
-  RETURN_IF_ERROR(backend.ReserveScratch(limits));
-
-  const ForwardPass forward = std::bind_front(&ModelRunner::Forward, runner.get());
-  const auto start = [&]() -> absl::StatusOr<PoolPlan> {
-    const DeviceMemory memory = backend.memory();
-    ASSIGN_OR_RETURN(const PoolPlan plan, PlanPool(options, wanted_model_len, limits.kv,
-                                                   {.on_gpu = device.is_gpu,
-                                                    .total_bytes = memory.total_bytes,
-                                                    .free_bytes = memory.free_bytes,
-                                                    .own_bytes = memory.own_bytes,
-                                                    .set_aside_bytes = device.set_aside_bytes}));
-    RETURN_IF_ERROR(backend.Start(plan.num_blocks, forward));
-    return plan;
-  };
-  absl::StatusOr<PoolPlan> pool = start();
-  // Another node on the device may have counted on the same free memory, and taken it first.
-  if (absl::IsResourceExhausted(pool.status())) pool = start();
-  RETURN_IF_ERROR(pool.status());
-  resolved.num_kv_blocks = pool->num_blocks;
-  resolved.max_model_len = pool->max_model_len;
-  LogCapacity(WeightBytes(config, options), limits.kv, *pool, wanted_model_len);
+  RETURN_IF_ERROR(runner->backend_->ReserveScratch(limits));
+  absl::Status started = runner->StartPool(device, wanted_model_len, limits.kv);
+  // Another node on the device may have counted on the same free memory, and taken it first. One
+  // rank cannot start again without the others.
+  if (absl::IsResourceExhausted(started) && options.ranks.size() == 1) {
+    started = runner->StartPool(device, wanted_model_len, limits.kv);
+  }
+  RETURN_IF_ERROR(started);
+  if (device.rank == 0) {
+    LogCapacity(WeightBytes(config, options), limits.kv, resolved, wanted_model_len);
+  }
   return runner;
+}
+
+absl::StatusOr<StepLimits> ModelRunner::PlanSteps(const ModelConfig& config, int wanted_model_len,
+                                                  int draft_passes) {
+  const RankLayout& ranks = options_.ranks;
+  const int64_t asked_tokens = int64_t{options_.num_kv_blocks} * options_.block_size;
+  const int max_positions =
+      asked_tokens > 0 ? std::min<int64_t>(asked_tokens, wanted_model_len) : wanted_model_len;
+  const int max_rows = options_.max_num_batched_tokens;
+  StepLimits limits{.max_rows = max_rows,
+                    .max_chunks = std::min(max_rows, options_.max_num_seqs),
+                    .max_samples = MaxSamples(options_),
+                    .max_positions = max_positions,
+                    .num_heads = config.num_heads,
+                    .vocab_size = config.vocab_size,
+                    .partition_size = options_.max_partition_size,
+                    .kv = {.block_size = options_.block_size,
+                           .head_size = config.head_size,
+                           .kv_heads = config.kv_heads,
+                           .fp8 = options_.fp8_kv_cache},
+                    .shard = ranks.Positions(rank_)};
+  RETURN_IF_ERROR(CheckDivides(ranks, config));
+  if (drafter_ != nullptr) {
+    const absl::Status divides = CheckDivides(ranks, drafter_->config());
+    if (!divides.ok()) return Annotate(divides, kDrafterFlag);
+    MakeRoomFor(*drafter_, draft_passes, limits);
+  }
+  whole_kv_ = limits.kv;
+  limits.kv = ranks.RankShape(whole_kv_);
+  limits.num_heads /= ranks.tensor;
+  limits.draft_heads /= ranks.tensor;
+  return limits;
+}
+
+absl::Status ModelRunner::StartPool(const Device& device, int wanted_model_len, const KvShape& kv) {
+  const DeviceMemory memory = backend_->memory();
+  // On a CPU, all ranks see the same free memory.
+  const size_t free_bytes = memory.free_bytes / (on_gpu_ ? 1 : options_.ranks.size());
+  ASSIGN_OR_RETURN(PoolPlan plan, PlanPool(options_, wanted_model_len, kv,
+                                           {.on_gpu = on_gpu_,
+                                            .total_bytes = memory.total_bytes,
+                                            .free_bytes = free_bytes,
+                                            .own_bytes = memory.own_bytes,
+                                            .set_aside_bytes = device.set_aside_bytes}));
+  if (device.agree_on_pool) {
+    ASSIGN_OR_RETURN(plan, device.agree_on_pool(plan));
+  }
+  RETURN_IF_ERROR(backend_->Start(plan.num_blocks, std::bind_front(&ModelRunner::Forward, this)));
+  options_.num_kv_blocks = plan.num_blocks;
+  options_.max_model_len = plan.max_model_len;
+  return absl::OkStatus();
 }
 
 absl::Status ModelRunner::LoadWeights(const Checkpoint& checkpoint, StepLimits& limits) {
@@ -138,14 +167,16 @@ absl::Status ModelRunner::LoadWeights(const Checkpoint& checkpoint, StepLimits& 
   ASSIGN_OR_RETURN(const std::unique_ptr<Weights> weights, checkpoint.OpenWeights());
   if (limits.kv.fp8) {
     ASSIGN_OR_RETURN(limits.kv.scales, ReadKvScales(*weights, config.num_layers));
+    whole_kv_.scales = limits.kv.scales;
   }
   // What an FP8 checkpoint has left in BF16 stays so.
   const bool quantized = config.fp8_weights && !checkpoint.dummy_weights();
-  Uploader upload(config, *weights, *backend_,
+  const Rank rank{backend_.get(), options_.ranks, rank_, collectives_.get()};
+  Uploader upload(config, *weights, rank,
                   options_.fp8_weights && !quantized ? MatrixType::kFp8 : MatrixType::kAsStored);
-  ASSIGN_OR_RETURN(DeviceWeights uploaded, upload.Model(limits.max_positions, limits.vocab_size));
-  ASSIGN_OR_RETURN(model_, Transformer::Create(config, std::move(uploaded), limits, *backend_));
-  weights_digest_ = weights->Digest();
+  ASSIGN_OR_RETURN(DeviceWeights uploaded, upload.Model(limits.max_positions));
+  ASSIGN_OR_RETURN(model_, Transformer::Create(config, std::move(uploaded), limits, rank));
+  tensor_digests_ = weights->TensorDigests(rank_, options_.ranks.size());
   if (drafter_ == nullptr) return absl::OkStatus();
   absl::StatusOr<std::string> name = drafter_->Load(*model_, *weights);
   if (!name.ok()) return Annotate(name.status(), kDrafterFlag);
@@ -158,15 +189,6 @@ void ModelRunner::Forward(StepShape shape) const {
   if (drafter_ == nullptr) return model_->Forward(shape);
   model_->Forward(shape,
                   [this](int layer, Tensor residual) { drafter_->Observe(layer, residual); });
-}
-
-absl::StatusOr<Drafts> ModelRunner::Draft(const Batch& step, std::span<const Sample> samples,
-                                          const DraftOrder& order, LayerListener listener) {
-  if (order.passes == 0) return Drafts();
-  const DraftPasses passes(step, samples, order, drafter_->is_head());
-  for (const Batch& batch : passes.batches()) Launch(batch, std::exchange(listener, nullptr));
-  ASSIGN_OR_RETURN(const std::vector<Sample> guesses, Wait());
-  return passes.Collect(guesses);
 }
 
 }  // namespace baton

@@ -21,9 +21,34 @@ baton_library(
 )
 
 baton_library(
+    name = "rank",
+    visibility = [
+        "//cli:__pkg__",
+        "//engine:__subpackages__",
+        "//node:__pkg__",
+        "//ranks:__pkg__",
+    ],
+    deps = [
+        "//backend",
+        "//backend:collectives",
+        "//backend:rank_layout",
+        "//checkpoint:model_config",
+    ],
+)
+
+baton_library(
+    name = "joint_ops",
+    deps = [
+        ":rank",
+        "//base:status",
+    ],
+)
+
+baton_library(
     name = "device_weights",
     deps = [
         ":matrix_reader",
+        ":rank",
         "//backend",
         "//base:status",
         "//checkpoint:model_config",
@@ -35,7 +60,10 @@ baton_library(
 baton_library(
     name = "transformer",
     visibility = ["//engine:__subpackages__"],
-    deps = [":device_weights"],
+    deps = [
+        ":device_weights",
+        ":joint_ops",
+    ],
 )
 
 baton_library(

@@ -22,8 +22,8 @@ class DraftModel final : public DraftNetwork {
                                    const Weights& /*target_weights*/) override {
     const StepLimits& limits = target.limits();
     ASSIGN_OR_RETURN(const std::unique_ptr<Weights> weights, checkpoint_.OpenWeights());
-    Uploader upload(config(), *weights, target.backend());
-    ASSIGN_OR_RETURN(DeviceWeights uploaded, upload.Model(limits.max_positions, limits.vocab_size));
+    Uploader upload(config(), *weights, target.rank());
+    ASSIGN_OR_RETURN(DeviceWeights uploaded, upload.Model(limits.max_positions));
     std::vector<TokenId> tokens;
     if (config().vocab_size != limits.vocab_size) {
       tokens.resize(std::min(config().vocab_size, limits.vocab_size));

@@ -51,7 +51,7 @@ class Eagle3Head final : public DraftNetwork {
     const Tensor normed = body_->normed(shape.rows);
     const Tensor joined = joined_.FirstRows(shape.rows);
 
-    backend.Embed(body_->weights().embedding, residual);
+    body_->Embed(shape.rows);
     body_->Norm(body_->weights().layers[0].attention_norm, normed);
     backend.CopyRows(normed, joined, 0);
 
@@ -71,15 +71,15 @@ class Eagle3Head final : public DraftNetwork {
 
  private:
   absl::StatusOr<DeviceWeights> Upload(const Weights& weights, const Transformer& target) {
-    Uploader upload(config(), weights, target.backend());
+    Uploader upload(config(), weights, target.rank());
     const int hidden = config().hidden_size;
-    DeviceWeights w{.embedding = target.weights().embedding};
+    DeviceWeights w{.embedding = target.weights().embedding, .outputs = config_.draft_vocab_size};
     const int target_hidden = w.embedding.inputs;
-    ASSIGN_OR_RETURN(fc_, upload.Stacked({{"fc.weight", hidden}},
-                                         static_cast<int>(config_.taps.size()) * target_hidden));
+    ASSIGN_OR_RETURN(
+        fc_, upload.Projection("fc.weight", static_cast<int>(config_.taps.size()) * target_hidden));
     if (const std::string name = "embed_tokens.weight";
         weights.Has(name) || hidden != target_hidden) {
-      ASSIGN_OR_RETURN(w.embedding, upload.Stacked({{name, config().vocab_size}}, hidden));
+      ASSIGN_OR_RETURN(w.embedding, upload.Table(name, config().vocab_size));
     }
     const std::string layer =
         weights.Has("layers.0.hidden_norm.weight") ? "layers.0." : "midlayer.";
@@ -95,8 +95,7 @@ class Eagle3Head final : public DraftNetwork {
     ASSIGN_OR_RETURN(w.layers.emplace_back(),
                      upload.Layer(layer, config().kv_heads[0], 2 * hidden, angles));
     ASSIGN_OR_RETURN(w.final_norm, upload.Norm("norm.weight"));
-    ASSIGN_OR_RETURN(w.head,
-                     upload.Stacked({{"lm_head.weight", config_.draft_vocab_size}}, hidden));
+    ASSIGN_OR_RETURN(w.head, upload.Table("lm_head.weight", w.outputs));
     return w;
   }
 

@@ -28,7 +28,8 @@ struct LoadedMatrix {
   HostMatrix View() const;
 };
 
+// A window of the matrix [rows, cols]. Whatever of it lies past the matrix is zeros.
 absl::StatusOr<LoadedMatrix> ReadMatrix(const Weights& weights, const std::string& name, int rows,
-                                        int cols, MatrixType type);
+                                        int cols, Window window, MatrixType type);
 
 }  // namespace baton

@@ -20,7 +20,7 @@ class MtpHead final : public DraftNetwork {
 
   absl::StatusOr<std::string> Load(const Transformer& target, const Weights& weights) override {
     Backend& backend = target.backend();
-    Uploader upload(config_, weights, backend);
+    Uploader upload(config_, weights, target.rank());
     const std::string prefix = "model.mtp_layers.0.";
     const int hidden = config_.hidden_size;
     DeviceWeights w = target.weights();
@@ -31,7 +31,7 @@ class MtpHead final : public DraftNetwork {
     ASSIGN_OR_RETURN(body_, target.NewDrafter(config_, std::move(w), {}));
     ASSIGN_OR_RETURN(hidden_norm_, upload.Norm(prefix + "hidden_layernorm.weight"));
     ASSIGN_OR_RETURN(token_norm_, upload.Norm(prefix + "token_layernorm.weight"));
-    ASSIGN_OR_RETURN(input_, upload.Stacked({{prefix + "input_proj.weight", hidden}}, 2 * hidden));
+    ASSIGN_OR_RETURN(input_, upload.Projection(prefix + "input_proj.weight", 2 * hidden));
     ASSIGN_OR_RETURN(
         joined_, backend.NewTensor(body_->limits().max_rows, 2 * hidden, backend.operand_type()));
     target_ = &target;
@@ -51,7 +51,7 @@ class MtpHead final : public DraftNetwork {
     body_->Norm(hidden_norm_, normed);
     backend.CopyRows(normed, joined, 0);
 
-    backend.Embed(body_->weights().embedding, residual);
+    body_->Embed(shape.rows);
     body_->Norm(token_norm_, normed);
     backend.CopyRows(normed, joined, normed.cols);
 

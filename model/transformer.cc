@@ -11,18 +11,18 @@ namespace baton {
 absl::StatusOr<std::unique_ptr<Transformer>> Transformer::Create(const ModelConfig& config,
                                                                  DeviceWeights weights,
                                                                  const StepLimits& limits,
-                                                                 Backend& backend) {
-  std::unique_ptr<Transformer> model(new Transformer(config, std::move(weights), limits, backend));
+                                                                 const Rank& rank) {
+  std::unique_ptr<Transformer> model(new Transformer(config, std::move(weights), limits, rank));
   RETURN_IF_ERROR(model->AllocateLayers(config));
   ASSIGN_OR_RETURN(model->activations_.logits,
-                   backend.NewTensor(limits.max_samples, config.vocab_size, DType::kF32));
+                   rank.backend->NewTensor(limits.max_samples, config.vocab_size, DType::kF32));
   return model;
 }
 
 absl::StatusOr<std::unique_ptr<Transformer>> Transformer::NewDrafter(
     const ModelConfig& config, DeviceWeights weights, std::span<const TokenId> tokens) const {
   std::unique_ptr<Transformer> drafter(
-      new Transformer(config, std::move(weights), limits_.For(Pass::kFirstDraft), backend_));
+      new Transformer(config, std::move(weights), limits_.For(Pass::kFirstDraft), rank_));
   RETURN_IF_ERROR(drafter->AllocateLayers(config));
   drafter->first_kv_layer_ = static_cast<int>(weights_.layers.size());
   drafter->activations_.logits = activations_.logits;
@@ -31,15 +31,16 @@ absl::StatusOr<std::unique_ptr<Transformer>> Transformer::NewDrafter(
   std::vector<float> columns(limits_.vocab_size, -1);
   for (size_t j = 0; j < tokens.size(); ++j) columns.at(tokens[j]) = static_cast<float>(j);
   ASSIGN_OR_RETURN(drafter->token_columns_, backend_.UploadFloats(columns, limits_.vocab_size));
-  ASSIGN_OR_RETURN(drafter->activations_.outputs,
-                   backend_.NewTensor(drafter->limits_.max_samples, drafter->weights_.head.outputs,
-                                      DType::kF32));
+  ASSIGN_OR_RETURN(
+      drafter->activations_.outputs,
+      backend_.NewTensor(drafter->limits_.max_samples, drafter->weights_.outputs, DType::kF32));
   return drafter;
 }
 
 Transformer::Transformer(const ModelConfig& config, DeviceWeights weights, StepLimits limits,
-                         Backend& backend)
-    : backend_(backend),
+                         const Rank& rank)
+    : rank_(rank),
+      backend_(*rank.backend),
       norm_eps_(config.rms_norm_eps),
       weights_(std::move(weights)),
       limits_(std::move(limits)) {}
@@ -56,14 +57,15 @@ absl::Status Transformer::AllocateLayers(const ModelConfig& config) {
   ASSIGN_OR_RETURN(a.normed, backend_.NewTensor(rows, config.hidden_size, operand));
   ASSIGN_OR_RETURN(a.qkv, backend_.NewTensor(rows, qkv_width, operand));
   ASSIGN_OR_RETURN(a.attended,
-                   backend_.NewTensor(rows, config.num_heads * config.head_size, operand));
-  ASSIGN_OR_RETURN(a.gated, backend_.NewTensor(rows, config.intermediate_size, operand));
+                   backend_.NewTensor(rows, limits_.num_heads * config.head_size, operand));
+  ASSIGN_OR_RETURN(a.gated, backend_.NewTensor(rows, weights_.layers[0].down.inputs, operand));
   ASSIGN_OR_RETURN(a.sampled, backend_.NewTensor(limits_.max_samples, config.hidden_size, operand));
+  ASSIGN_OR_RETURN(joint_, JointOps::Create(rank_, config, limits_, weights_.head));
   return absl::OkStatus();
 }
 
 void Transformer::Forward(StepShape shape, const Tap& tap) const {
-  backend_.Embed(weights_.embedding, residual(shape.rows));
+  Embed(shape.rows);
   for (int layer = 0; layer < weights_.layers.size(); ++layer) {
     if (tap) tap(layer, residual(shape.rows));
     Norm(weights_.layers[layer].attention_norm, normed(shape.rows));
@@ -74,6 +76,8 @@ void Transformer::Forward(StepShape shape, const Tap& tap) const {
   }
   SampleTokens(shape);
 }
+
+void Transformer::Embed(int rows) const { joint_->Embed(weights_.embedding, residual(rows)); }
 
 void Transformer::Norm(Tensor weight, Tensor operand) const {
   backend_.RmsNorm(residual(operand.rows), weight, norm_eps_, operand);
@@ -102,12 +106,12 @@ void Transformer::FinishLayer(int layer, Tensor qkv) const {
   const Tensor attended = activations_.attended.FirstRows(rows);
   const Tensor gated = activations_.gated.FirstRows(rows);
 
-  backend_.Attend(first_kv_layer_ + layer, qkv, attended);
-  backend_.MatMulAdd(attended, w.attention_out, residual(rows));
+  joint_->Attend(first_kv_layer_ + layer, qkv, attended);
+  joint_->MatMulAdd(attended, w.attention_out, residual(rows));
 
   Norm(w.mlp_norm, normed(rows));
   backend_.GatedMatMul(normed(rows), w.gate_up, gated);
-  backend_.MatMulAdd(gated, w.down, residual(rows));
+  joint_->MatMulAdd(gated, w.down, residual(rows));
 }
 
 void Transformer::SampleTokens(StepShape shape) const {
@@ -116,10 +120,10 @@ void Transformer::SampleTokens(StepShape shape) const {
   const Tensor logits = activations_.logits.FirstRows(shape.samples);
   backend_.RmsNormSampled(residual(shape.rows), weights_.final_norm, norm_eps_, hidden);
   if (token_columns_.data == nullptr) {
-    backend_.MatMul(hidden, weights_.head, logits);
+    joint_->MatMul(hidden, weights_.head, logits);
   } else {
     const Tensor outputs = activations_.outputs.FirstRows(shape.samples);
-    backend_.MatMul(hidden, weights_.head, outputs);
+    joint_->MatMul(hidden, weights_.head, outputs);
     backend_.PickColumns(outputs, token_columns_, logits);
   }
   backend_.SampleTokens(logits);

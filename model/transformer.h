@@ -4,12 +4,14 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "absl/status/statusor.h"
 #include "backend/backend.h"
 #include "checkpoint/model_config.h"
 #include "model/device_weights.h"
+#include "model/joint_ops.h"
 
 namespace baton {
 
@@ -18,11 +20,11 @@ class Transformer {
   // Sees the residual stream as it enters each layer.
   using Tap = std::function<void(int layer, Tensor residual)>;
 
-  // Allocates the activations. `backend` must outlive the result.
+  // Allocates the activations. What `rank` points to must outlive the result.
   static absl::StatusOr<std::unique_ptr<Transformer>> Create(const ModelConfig& config,
                                                              DeviceWeights weights,
                                                              const StepLimits& limits,
-                                                             Backend& backend);
+                                                             const Rank& rank);
 
   // A transformer that drafts for this one, so its KV layers come next in the pool. Its output j
   // stands for this one's token tokens[j]; with no `tokens`, for token j.
@@ -34,6 +36,7 @@ class Transformer {
   void Forward(StepShape shape, const Tap& tap = nullptr) const;
 
   // Its parts, which all work on residual().
+  void Embed(int rows) const;
   void Norm(Tensor weight, Tensor operand) const;
   void RunLayer(int layer, int rows) const;
   // The same, with `input` in place of the layer's first norm.
@@ -48,6 +51,7 @@ class Transformer {
 
   const DeviceWeights& weights() const { return weights_; }
   const StepLimits& limits() const { return limits_; }
+  const Rank& rank() const { return rank_; }
   Backend& backend() const { return backend_; }
 
  private:
@@ -63,18 +67,20 @@ class Transformer {
   };
 
   Transformer(const ModelConfig& config, DeviceWeights weights, StepLimits limits,
-              Backend& backend);
+              const Rank& rank);
 
   absl::Status AllocateLayers(const ModelConfig& config);
   // The two halves of a layer. The first returns the queries for the second.
   Tensor StoreKv(int layer, Tensor input) const;
   void FinishLayer(int layer, Tensor qkv) const;
 
+  const Rank rank_;
   Backend& backend_;
   const float norm_eps_;
   const DeviceWeights weights_;
   const StepLimits limits_;
   Activations activations_;
+  std::optional<JointOps> joint_;
   int first_kv_layer_ = 0;
   Tensor token_columns_;  // [1, vocabulary]: each token's place among the outputs, or -1.
 };

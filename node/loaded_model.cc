@@ -27,7 +27,7 @@ wire::Fingerprint MakeFingerprint(const Checkpoint& checkpoint, ModelRunner& run
   auto& model = *fingerprint.mutable_model();
   model["protocol"] = kProtocolVersion;
   model["config"] = checkpoint.ConfigDigest();
-  model["weights"] = runner.weights_digest();
+  model["weights"] = JoinTensorDigests(runner.tensor_digests());
   model["tokenizer"] = checkpoint.TokenizerDigest();
   model["kv_format"] = DescribeKv(runner.backend());
   model["block_size"] = absl::StrCat(runner.options().block_size);

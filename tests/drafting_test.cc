@@ -68,7 +68,7 @@ class Bench {
     Outputs outputs;
     for (StepPlan plan;
          plan = {}, plan = scheduler_->Plan(depth_, depth_), !plan.entries.empty();) {
-      runner_->Launch(plan.batch);
+      runner_->Launch(plan.batch, nullptr);
       const std::vector<Sample> samples = runner_->Wait().value();
       scheduler_->Commit(plan, samples,
                          runner_->Draft(plan.batch, samples, plan.draft_order).value());

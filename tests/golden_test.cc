@@ -35,7 +35,7 @@ absl::StatusOr<std::vector<float>> Score(ModelRunner& runner, const std::vector<
                                .params = {.logprobs = true},
                                .given_token = tokens[first + row + 1]});
     }
-    runner.Launch(batch);
+    runner.Launch(batch, nullptr);
     ASSIGN_OR_RETURN(const std::vector<Sample> samples, runner.Wait());
     for (const Sample& sample : samples) logprobs.push_back(sample.logprob);
   }

@@ -96,6 +96,15 @@ baton_library(
 )
 
 baton_library(
+    name = "shared_memory_collectives",
+    visibility = ["//backend:users"],
+    deps = [
+        "//backend:collectives",
+        "//backend:rank_layout",
+    ],
+)
+
+baton_library(
     name = "ceilings",
     visibility = ["//backend:users"],
     deps = [

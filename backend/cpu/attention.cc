@@ -24,6 +24,21 @@ void Reset(SoftmaxState* states, int count, int head_size) {
   }
 }
 
+// To and from the form in which ranks exchange a state.
+void Save(const SoftmaxState& state, int head_size, float* to) {
+  std::copy_n(state.out, head_size, to);
+  to[head_size] = state.max;
+  to[head_size + 1] = state.sum;
+}
+
+SoftmaxState Restore(const float* from, int head_size) {
+  SoftmaxState state;
+  std::copy_n(from, head_size, state.out);
+  state.max = from[head_size];
+  state.sum = from[head_size + 1];
+  return state;
+}
+
 const float* FloatsOrNull(Tensor tensor, int col = 0) {
   return tensor.data ? FloatsAt(tensor, 0, col) : nullptr;
 }
@@ -34,6 +49,7 @@ const float* FloatsOrNull(Tensor tensor, int col = 0) {
 // them, so positions never fall along it.
 struct Attention::QueryBlock {
   const Chunk* chunk;
+  ContextShard shard;
   int kv_head;
   int group;
   int first;
@@ -41,11 +57,14 @@ struct Attention::QueryBlock {
 
   int Row(int query) const { return chunk->first_row + (first + query) / group; }
   int Head(int query) const { return kv_head * group + (first + query) % group; }
-  int NumKeys(int query) const { return chunk->first_position + (first + query) / group + 1; }
+  int NumKeys(int query) const {
+    const int positions = chunk->first_position + (first + query) / group + 1;
+    return shard.ranks == 1 ? positions : shard.Count(positions);  // Spares a division.
+  }
   int MostKeys() const { return NumKeys(count - 1); }
-  // How many queries come before the key at `position`.
-  int Before(int position) const {
-    return std::max(0, (position - chunk->first_position) * group - first);
+  // How many queries come before that key.
+  int Before(int key) const {
+    return std::max(0, (shard.Position(key) - chunk->first_position) * group - first);
   }
 };
 
@@ -72,7 +91,8 @@ void Attention::Plan(const Batch& batch) {
   planned_kv_heads_ = 0;
   row_chunks_.clear();
   for (const Chunk& chunk : batch.chunks) {
-    CHECK_GE(chunk.blocks.size(), limits_.kv.BlocksFor(chunk.first_position + chunk.num_rows));
+    const int keys = limits_.shard.Count(chunk.first_position + chunk.num_rows);
+    CHECK_GE(chunk.blocks.size(), limits_.kv.BlocksFor(keys));
     row_chunks_.insert(row_chunks_.end(), chunk.num_rows, &chunk);
   }
   CHECK_EQ(row_chunks_.size(), batch.tokens.size());
@@ -97,12 +117,14 @@ void Attention::RotateAndStoreRow(int layer, const RotaryParams& params, Tensor 
   for (int head = 0; head < limits_.num_heads; ++head) {
     transform(head, params.q_norm, /*rotate=*/true, At(qkv, row, head * size), qkv.dtype);
   }
+  if (!limits_.shard.Holds(position)) return;
+  const int local = limits_.shard.Count(position);
   for (int head = 0; head < kv_heads; ++head) {
     alignas(float) std::byte key[kMaxHeadSize * sizeof(float)];
     alignas(float) std::byte value[kMaxHeadSize * sizeof(float)];
     transform(limits_.num_heads + head, params.k_norm, /*rotate=*/true, key, kv_.input_type());
     transform(limits_.num_heads + kv_heads + head, {}, /*rotate=*/false, value, kv_.input_type());
-    kv_.Store({layer, head, chunk.blocks}, position, key, value);
+    kv_.Store({layer, head, chunk.blocks}, local, key, value);
   }
 }
 
@@ -125,7 +147,8 @@ void Attention::PlanBlocks(int kv_heads) {
     const int queries = chunk.num_rows * group;
     for (int head = 0; head < kv_heads; ++head) {
       for (int first = 0; first < queries; first += kBlockQueries) {
-        blocks_.push_back({&chunk, head, group, first, std::min(kBlockQueries, queries - first)});
+        blocks_.push_back(
+            {&chunk, limits_.shard, head, group, first, std::min(kBlockQueries, queries - first)});
       }
     }
   }
@@ -133,7 +156,7 @@ void Attention::PlanBlocks(int kv_heads) {
 }
 
 int Attention::NumPartitions(const QueryBlock& block) const {
-  return (block.MostKeys() - 1) / limits_.partition_size + 1;
+  return DivideUp(block.MostKeys(), limits_.partition_size);
 }
 
 void Attention::AttendWhole(int layer, Tensor qkv, Tensor out) {
@@ -141,6 +164,7 @@ void Attention::AttendWhole(int layer, Tensor qkv, Tensor out) {
     const QueryBlock& block = blocks_[task];
     Scratch& scratch = scratch_[thread];
     LoadQueries(block, qkv, scratch);
+    Reset(scratch.totals, block.count, limits_.kv.head_size);
     for (int partition = 0; partition < NumPartitions(block); ++partition) {
       ScanPartition(layer, block, partition, scratch, scratch.states);
       FoldPartition(block, partition, scratch.states, scratch.totals);
@@ -166,6 +190,7 @@ void Attention::AttendSplit(int layer, Tensor qkv, Tensor out) {
   });
   pool_.Run(blocks, [&](int index, int thread) {
     const QueryBlock& block = blocks_[index];
+    Reset(scratch_[thread].totals, block.count, limits_.kv.head_size);
     for (int partition = 0; partition < NumPartitions(block); ++partition) {
       FoldPartition(block, partition, partial(index, partition), scratch_[thread].totals);
     }
@@ -228,7 +253,6 @@ void Attention::ScanTile(int layer, const QueryBlock& block, int start, Scratch&
 
 void Attention::FoldPartition(const QueryBlock& block, int partition, const SoftmaxState* states,
                               SoftmaxState* totals) const {
-  if (partition == 0) Reset(totals, block.count, limits_.kv.head_size);
   for (int query = block.Before(partition * limits_.partition_size); query < block.count; ++query) {
     kernels_.fold(states[query], limits_.kv.head_size, totals[query]);
   }
@@ -248,9 +272,31 @@ void Attention::StoreResults(int layer, const QueryBlock& block, const SoftmaxSt
   const int size = limits_.kv.head_size;
   const float scale = kv_.layout().shape().Scales(layer).value;
   for (int query = 0; query < block.count; ++query) {
-    kernels_.normalize(totals[query], size, scale,
-                       At(out, block.Row(query), block.Head(query) * size));
+    const int row = block.Row(query);
+    const int head = block.Head(query);
+    if (limits_.shard.ranks == 1) {
+      kernels_.normalize(totals[query], size, scale, At(out, row, head * size));
+    } else {
+      Save(totals[query], size, FloatsAt(out, row, head * StateFloats(size)));
+    }
   }
+}
+
+void Attention::FoldShards(int layer, Tensor states, Tensor out) {
+  const int size = limits_.kv.head_size;
+  const float scale = kv_.layout().shape().Scales(layer).value;
+  pool_.ForEachRow(out.rows, [&](int row) {
+    for (int head = 0; head < limits_.num_heads; ++head) {
+      SoftmaxState total;
+      Reset(&total, 1, size);
+      // The first shard has position 0, so `total` has keys before it meets an empty state.
+      for (int shard_row = row; shard_row < states.rows; shard_row += out.rows) {
+        kernels_.fold(Restore(FloatsAt(states, shard_row, head * StateFloats(size)), size), size,
+                      total);
+      }
+      kernels_.normalize(total, size, scale, At(out, row, head * size));
+    }
+  });
 }
 
 }  // namespace baton::cpu

@@ -1,7 +1,8 @@
 // Paged causal attention: one algorithm for prompt rows and decode rows.
 //
 // Keys are taken in tiles and partitions at absolute positions. Each partition starts from the
-// empty state, and partitions are folded from left to right, by one thread or after several.
+// empty state, and partitions are folded from left to right, by one thread or after several. In a
+// shard, keys go by their local numbers.
 #pragma once
 
 #include <memory>
@@ -27,7 +28,9 @@ class Attention {
 
   // See Backend.
   void RotateAndStore(int layer, const RotaryParams& params, Tensor qkv);
+  // In a shard, this is AttendShard().
   void Attend(int layer, Tensor qkv, Tensor out);
+  void FoldShards(int layer, Tensor states, Tensor out);
 
  private:
   struct QueryBlock;

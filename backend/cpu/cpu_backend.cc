@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <deque>
+#include <functional>
 #include <limits>
 #include <map>
 #include <tuple>
@@ -42,6 +43,19 @@ void Convert(Tensor from, Tensor to) {
 
 Tensor RowOf(Tensor tensor, int row, int first_col = 0) {
   return {At(tensor, row, first_col), tensor.dtype, 1, tensor.cols - first_col};
+}
+
+void SumRow(Tensor parts, bool add, Tensor to, int row) {
+  constexpr int kRun = 4;
+  for (int col = 0; col < to.cols; col += kRun) {
+    float sums[kRun];
+    std::copy_n(FloatsAt(parts, row, col), kRun, sums);
+    for (int next = row + to.rows; next < parts.rows; next += to.rows) {
+      std::transform(sums, sums + kRun, FloatsAt(parts, next, col), sums, std::plus());
+    }
+    float* result = FloatsAt(to, row, col);
+    for (int i = 0; i < kRun; ++i) result[i] = add ? result[i] + sums[i] : sums[i];
+  }
 }
 
 // Wait() does the whole step, and each op has finished when it returns.
@@ -127,8 +141,13 @@ class CpuBackend final : public Backend {
   void Embed(const Matrix& table, Tensor residual) override {
     pool_.ForEachRow(residual.rows, [&](int row) {
       const TokenId token = batch_->tokens[row];
-      UnpackRow(table, token < 0 ? pass_samples_.at(Carried(token)).token : token,
-                FloatsAt(residual, row));
+      const int output =
+          (token < 0 ? pass_samples_.at(Carried(token)).token : token) - table.first_output;
+      if (output >= 0 && output < table.outputs) {
+        UnpackRow(table, output, FloatsAt(residual, row));
+      } else {
+        std::fill_n(FloatsAt(residual, row), residual.cols, 0.0F);
+      }
     });
   }
 
@@ -192,6 +211,27 @@ class CpuBackend final : public Backend {
                                return col < 0 ? -std::numeric_limits<float>::infinity()
                                               : values[static_cast<int>(col)];
                              });
+    });
+  }
+
+  void AttendShard(int layer, Tensor qkv, Tensor state) override {
+    attention().Attend(layer, qkv, state);
+  }
+
+  void FoldShards(int layer, Tensor states, Tensor out) override {
+    attention().FoldShards(layer, states, out);
+  }
+
+  void SumParts(Tensor parts, bool add, Tensor to) override {
+    pool_.ForEachRow(to.rows, [&](int row) { SumRow(parts, add, to, row); });
+  }
+
+  void JoinColumns(Tensor parts, Tensor to) override {
+    pool_.ForEachRow(to.rows, [&](int row) {
+      for (int col = 0; col < to.cols; col += parts.cols) {
+        std::copy_n(FloatsAt(parts, col / parts.cols * to.rows + row),
+                    std::min(parts.cols, to.cols - col), FloatsAt(to, row, col));
+      }
     });
   }
 

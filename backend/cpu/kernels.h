@@ -101,7 +101,7 @@ struct Kernels {
   void (*transform_head)(const void* operand, const HeadTransform& transform, Tensor out);
 
   void (*softmax_tile)(const SoftmaxTile& tile);
-  // Appends the keys of `next`, which has some, to those of `total`, which may have none.
+  // Appends the keys of `next` to those of `total`. Either may have none, but not both.
   void (*fold)(const SoftmaxState& next, int head_size, SoftmaxState& total);
   void (*normalize)(const SoftmaxState& state, int head_size, float value_scale, void* operand);
 

@@ -142,7 +142,7 @@ class ModelBenchmark {
 
   absl::Status Run(std::span<const Batch> steps) {
     for (const Batch& batch : steps) {
-      runner_->Launch(batch);
+      runner_->Launch(batch, nullptr);
       RETURN_IF_ERROR(runner_->Wait().status());
     }
     return absl::OkStatus();
