@@ -12,6 +12,11 @@ baton_library(
     ],
 )
 
+baton_library(
+    name = "child",
+    deps = [":clock"],
+)
+
 baton_library(name = "clock")
 
 baton_library(

@@ -113,9 +113,9 @@ baton_library(
     name = "placement",
     visibility = HARNESS,
     deps = [
-        ":child",
         ":node_role",
         "//backend/cuda:cuda_backend",
+        "//base:child",
         "//base:units",
         "//kvtransfer:transfer",
     ],
@@ -124,10 +124,10 @@ baton_library(
 baton_library(
     name = "supervisor",
     deps = [
-        ":child",
         ":reserved_port",
         ":restart_policy",
         ":stop_request",
+        "//base:child",
         "//base:status",
     ],
 )
@@ -143,12 +143,6 @@ baton_library(
         ":process_setup",
         "//base:clock",
     ],
-)
-
-baton_library(
-    name = "child",
-    visibility = HARNESS,
-    deps = ["//base:clock"],
 )
 
 baton_library(

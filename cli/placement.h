@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "backend/cuda/cuda_backend.h"
-#include "cli/child.h"
+#include "base/child.h"
 #include "cli/node_role.h"
 #include "kvtransfer/transfer.h"
 

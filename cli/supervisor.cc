@@ -27,7 +27,7 @@ absl::StatusOr<pid_t> Supervisor::Start(std::string name, Command command, const
   command.own_session = true;
   ASSIGN_OR_RETURN(std::unique_ptr<Child> child, Child::Start(command, streams));
   members_.push_back(
-      {std::move(name), std::move(command), &port, streams, std::move(child), Now()});
+      {std::move(name), std::move(command), &port, std::move(streams), std::move(child), Now()});
   return members_.back().child->pid();
 }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "cli/child.h"
+#include "base/child.h"
 #include "cli/reserved_port.h"
 #include "cli/restart_policy.h"
 #include "cli/stop_request.h"

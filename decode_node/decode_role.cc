@@ -63,6 +63,8 @@ void DecodeRole::OnLinked(StreamId id, LinkEpoch link, Instant now) {
   wire::PrefillRequest message;
   wire::Job& job = *message.mutable_job() = request->start.job();
   job.set_age_seconds(job.age_seconds() + SecondsBetween(request->received, now));
+  if (!job.unlike_numerics()) message.set_numerics(node_.numerics);
+  job.clear_unlike_numerics();  // What the prefill node caches is all its own.
   message.set_link_epoch(link);
   message.set_transfer_id(id);
   message.set_first_block(request->handoff->first_block);

@@ -59,7 +59,7 @@ wire::Hello LinkTerms::Offer(int links, int nccl_links) const {
 
 absl::StatusOr<wire::TransportKind> ChooseTransport(const wire::Hello& sender,
                                                     const wire::Hello& receiver) {
-  RETURN_IF_ERROR(CheckSameFingerprint(sender.fingerprint(), receiver.fingerprint()));
+  RETURN_IF_ERROR(CheckMayPair(sender.fingerprint(), receiver.fingerprint()));
   constexpr auto kAuto = wire::TRANSPORT_KIND_UNSPECIFIED;
   wire::TransportKind wanted = sender.wanted() == kAuto ? receiver.wanted() : sender.wanted();
   if (receiver.wanted() != kAuto && receiver.wanted() != wanted) {

@@ -48,6 +48,13 @@ absl::StatusOr<SamplingParams> ToParams(const wire::Sampling& s) {
                         .top_logprobs = s.logprobs()};
 }
 
+// No prompt holds a negative token, so no client's salt leads to the blocks of unlike numerics.
+BlockHash RootOf(const wire::Job& job) {
+  constexpr TokenId kUnlike[] = {-1};
+  const BlockHash root = RootHash(job.cache_salt());
+  return job.unlike_numerics() ? HashBlock(root, kUnlike) : root;
+}
+
 wire::Token ToWire(const Sample& sample, int position) {
   wire::Token token;
   token.set_position(position);
@@ -84,7 +91,7 @@ absl::StatusOr<SequenceSpec> ToSpec(const wire::Job& job, int vocab_size, int ma
                     .max_length = job.prompt_size() + job.max_tokens(),
                     .stop_tokens = {job.stop_token_ids().begin(), job.stop_token_ids().end()},
                     .min_length = job.prompt_size() + std::min(job.min_tokens(), job.max_tokens()),
-                    .root_hash = RootHash(job.cache_salt()),
+                    .root_hash = RootOf(job),
                     .unscored = Unscored(job),
                     .score_alternatives = job.prompt_logprobs()};
   spec.tokens.insert(spec.tokens.end(), job.output().begin(), job.output().end());

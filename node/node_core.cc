@@ -69,7 +69,8 @@ RoleContext NodeCore::context() {
           .scheduler = engine_.scheduler(),
           .intake = intake_,
           .registry = registry_,
-          .metrics = metrics_};
+          .metrics = metrics_,
+          .numerics = NumericsId(options_.fingerprint)};
 }
 
 void NodeCore::OnWatchOpened(StreamId id, std::string peer, Instant now) {

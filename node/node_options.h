@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "base/clock.h"
 #include "checkpoint/checkpoint.h"
@@ -20,8 +21,12 @@ struct NodeOptions {
   int port = 0;
   int grpc_port = 0;
   DeviceChoice device = DeviceChoice::kAuto;
-  int threads = 0;  // 0: one for each core.
+  int threads = 0;  // Of all its ranks together. 0: one for each core.
   EngineOptions engine;
+  bool ranks_share_gpus = false;
+  // What makes this program one of the node's other ranks, up to the name that it logs under.
+  std::vector<std::string> rank_arguments;
+  bool allow_unlike_numerics = false;
   std::string speculative_config;  // JSON, which each role resolves for itself.
   int stream_interval = 1;  // Tokens in each of a decode node's replies, after a stream's first.
   // New requests are refused while this many wait.

@@ -22,6 +22,7 @@ struct RoleContext {
   Intake& intake;
   MetricRegistry& registry;
   NodeMetrics& metrics;
+  std::string numerics;  // NumericsId()
 };
 
 class Role {

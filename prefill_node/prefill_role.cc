@@ -12,6 +12,9 @@ void PrefillRole::OnRequest(StreamId id, wire::PrefillRequest message, Instant n
   if (first_block < 0 || first_block > (length - 1) / node_.scheduler.options().block_size) {
     return End(id, absl::InvalidArgumentError("first_block is out of range"));
   }
+  if (message.has_numerics() && message.numerics() != node_.numerics) {
+    return End(id, absl::FailedPreconditionError("the job was meant for other numerics"));
+  }
   // Whether the token ends the reply is for the decode node to say.
   job.set_max_tokens(job.output_size() + 1);
   absl::Status added = node_.intake.Add(id, job, KvFlow::kOutgoing, now.steady);

@@ -1,9 +1,11 @@
 #include "proto/fingerprint.h"
 
+#include <map>
 #include <set>
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/status.h"
 
 namespace baton {
@@ -35,6 +37,22 @@ absl::Status CheckSameFields(const Fields& ours, const Fields& theirs) {
 absl::Status CheckSameFingerprint(const wire::Fingerprint& ours, const wire::Fingerprint& theirs) {
   RETURN_IF_ERROR(CheckSameFields(ours.model(), theirs.model()));
   return CheckSameFields(ours.numerics(), theirs.numerics());
+}
+
+absl::Status CheckMayPair(const wire::Fingerprint& ours, const wire::Fingerprint& theirs) {
+  RETURN_IF_ERROR(CheckSameFields(ours.model(), theirs.model()));
+  const absl::Status same = CheckSameFields(ours.numerics(), theirs.numerics());
+  if (same.ok() || (ours.allows_unlike_numerics() && theirs.allows_unlike_numerics())) {
+    return absl::OkStatus();
+  }
+  return absl::FailedPreconditionError(
+      absl::StrCat(same.message(), " (--allow-unlike-numerics on both nodes waives this)"));
+}
+
+std::string NumericsId(const wire::Fingerprint& fingerprint) {
+  const std::map<std::string, std::string> sorted(fingerprint.numerics().begin(),
+                                                  fingerprint.numerics().end());
+  return absl::StrJoin(sorted, "\n", absl::PairFormatter("="));
 }
 
 }  // namespace baton

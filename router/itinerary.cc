@@ -19,14 +19,15 @@ std::string Itinerary::NextJobId(const wire::Job& job) const {
   return attempts_ == 0 ? job.id() : absl::StrCat(job.id(), "-", attempts_);
 }
 
-std::optional<Setback> Itinerary::OnPlaced() {
+std::optional<Setback> Itinerary::OnPlaced(const Placement& placement) {
+  unlike_pair_ = placement.unlike_numerics;
   ++attempts_;
   if (moving_) ++migrations_;
   return std::exchange(moving_, std::nullopt);
 }
 
 void Itinerary::OnToken(FingerprintDigest fingerprint, FingerprintDigest origin) {
-  if (fingerprint != origin) unlike_numerics_ = true;
+  if (unlike_pair_ || fingerprint != origin) unlike_numerics_ = true;
   // A node that has since had time to recover should not lose to one with other numerics.
   avoided_.clear();
   drained_.clear();

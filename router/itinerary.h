@@ -42,7 +42,7 @@ class Itinerary {
   std::string NextJobId(const wire::Job& job) const;
 
   // The next attempt begins. If that is a migration, returns its cause.
-  std::optional<Setback> OnPlaced();
+  std::optional<Setback> OnPlaced(const Placement& placement);
   // The attempt has produced a token, on a node with `fingerprint`. The reply began on `origin`.
   void OnToken(FingerprintDigest fingerprint, FingerprintDigest origin);
   // An error means that the request must end with it.
@@ -72,6 +72,7 @@ class Itinerary {
   int attempts_ = 0;
   int failures_ = 0;
   int migrations_ = 0;
+  bool unlike_pair_ = false;  // Of the latest attempt.
   bool unlike_numerics_ = false;
 };
 

@@ -13,7 +13,9 @@ using router_action::Notice;
 // A draining prefill node still has transfers to finish.
 bool MayHandOver(const Peer& prefill, const Peer& decode) {
   return prefill.role == wire::ROLE_PREFILL && decode.role == wire::ROLE_DECODE && prefill.status &&
-         !prefill.status->stalled() && prefill.system_fingerprint == decode.system_fingerprint;
+         !prefill.status->stalled() && decode.status &&
+         (prefill.system_fingerprint == decode.system_fingerprint ||
+          CheckMayPair(prefill.status->fingerprint(), decode.status->fingerprint()).ok());
 }
 
 }  // namespace
@@ -126,13 +128,13 @@ void Membership::MarkUp(Peer& peer, const wire::NodeStatus& status) {
   by_id_[peer.id] = &peer;
   actions_.emplace_back(Notice{"Using " + peer.Describe(), /*warning=*/false});
   // One line for each other fingerprint, however many nodes have it.
-  std::set<std::string_view> seen = {peer.system_fingerprint};
+  std::set<std::string_view> seen;
   for (const auto& [listing, other] : peers_) {
     if (other.role == peer.role || !other.status) continue;
-    if (!seen.insert(other.system_fingerprint).second) continue;
-    actions_.emplace_back(Notice{absl::StrCat(
-        "Not pairing ", peer.Describe(), " with ", other.Describe(), ": ",
-        CheckSameFingerprint(status.fingerprint(), other.status->fingerprint()).message())});
+    const absl::Status pairs = CheckMayPair(status.fingerprint(), other.status->fingerprint());
+    if (pairs.ok() || !seen.insert(other.system_fingerprint).second) continue;
+    actions_.emplace_back(Notice{absl::StrCat("Not pairing ", peer.Describe(), " with ",
+                                              other.Describe(), ": ", pairs.message())});
   }
 }
 

@@ -90,7 +90,9 @@ bool CanPrefill(const NodeSnapshot& node, const Demand& demand) {
 }
 
 bool CanPair(const NodeSnapshot& prefill, const NodeSnapshot& decode) {
-  return prefill.fingerprint == decode.fingerprint &&
+  const bool waived = prefill.allows_unlike_numerics && decode.allows_unlike_numerics;
+  return prefill.fingerprint.model == decode.fingerprint.model &&
+         (waived || prefill.fingerprint == decode.fingerprint) &&
          !absl::c_linear_search(decode.unreachable, prefill.id);
 }
 
@@ -181,11 +183,14 @@ PlacementResult Place(const ClusterSnapshot& cluster, const Demand& demand,
 
   std::erase_if(prefills, [&](auto* node) { return !CanPair(*node, decode); });
   if (prefills.empty()) return placement;
+  const auto unlike = [&](auto* node) { return node->fingerprint != decode.fingerprint; };
+  if (demand.resume_on && !absl::c_all_of(prefills, unlike)) std::erase_if(prefills, unlike);
   const NodeSnapshot& prefill =
       *Choose(std::move(prefills), options.routing_policy, chance,
               [&](const NodeSnapshot& node) { return PrefillCost(node, demand); });
   if (options.disaggregate == Disaggregate::kAlways || !LocalIsBetter(decode, prefill, demand)) {
     placement.prefill = prefill.id;
+    placement.unlike_numerics = unlike(&prefill);
   }
   return placement;
 }

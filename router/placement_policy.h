@@ -46,6 +46,7 @@ struct Demand {
 struct NodeSnapshot {
   NodeId id = 0;
   FingerprintDigest fingerprint;
+  bool allows_unlike_numerics = false;
   int max_model_len = 0;
   bool full = false;
   // The latest job to arrive was another router's.
@@ -78,7 +79,8 @@ struct ClusterSnapshot {
 struct Placement {
   NodeId decode = 0;
   std::optional<NodeId> prefill;  // Without one, the decode node computes the prompt.
-  FingerprintDigest fingerprint;  // Of both.
+  FingerprintDigest fingerprint;  // The decode node's.
+  bool unlike_numerics = false;   // Whether the prefill node's differs.
 };
 
 enum class NoPlacement {

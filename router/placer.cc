@@ -23,6 +23,7 @@ void ReadStatus(const wire::NodeStatus& status, NodeSnapshot& node) {
   const wire::Load& load = status.load();
   node.fingerprint = {Digest(status.fingerprint().model()),
                       Digest(status.fingerprint().numerics())};
+  node.allows_unlike_numerics = status.fingerprint().allows_unlike_numerics();
   node.max_model_len = status.max_model_len();
   // Unreported jobs do not count here: they may well be running, and the node can refuse for
   // itself.

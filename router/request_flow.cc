@@ -135,11 +135,12 @@ void RequestFlow::Start(OpenChoice& choice, std::string job_id, const Placement&
   job.set_id(job_id);
   job.set_resumed(choice.itinerary.resumed());
   job.set_age_seconds(SecondsBetween(request.arrival, now));
+  job.set_unlike_numerics(placement.unlike_numerics);
   if (placement.prefill) {
     message.mutable_start()->set_prefill_address(membership_.Find(*placement.prefill)->address);
   }
   if (choice.itinerary.attempts() == 0) metrics_.prompt_tokens.Increment(job.prompt_size());
-  if (const std::optional<Setback> cause = choice.itinerary.OnPlaced()) {
+  if (const std::optional<Setback> cause = choice.itinerary.OnPlaced(placement)) {
     (cause == Setback::kDrain ? metrics_.drain_migrations : metrics_.failure_migrations)
         .Increment();
   }

@@ -13,9 +13,9 @@ baton_library(
 baton_library(
     name = "process",
     deps = [
+        "//base:child",
         "//base:clock",
         "//base:status",
-        "//cli:child",
         "@env//:gtest",
     ],
 )

@@ -8,8 +8,8 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "base/child.h"
 #include "base/clock.h"
-#include "cli/child.h"
 
 namespace baton {
 

@@ -25,11 +25,12 @@ struct Command {
   bool own_session = false;  // The signals of this process's terminal and group then miss it.
 };
 
-// Descriptors of this process that become the child's standard streams.
+// Descriptors of this process that the child gets, even if they are closed on exec.
 struct Streams {
   int input = STDIN_FILENO;
   int output = STDOUT_FILENO;
   int error = STDERR_FILENO;
+  std::vector<int> others;  // Under the same numbers.
 };
 
 // How a process ended.
@@ -45,7 +46,8 @@ struct Exit {
 class Child {
  public:
   // The kernel kills the child when the calling thread ends, however it ends.
-  static absl::StatusOr<std::unique_ptr<Child>> Start(const Command& command, Streams streams = {});
+  static absl::StatusOr<std::unique_ptr<Child>> Start(const Command& command,
+                                                      const Streams& streams = {});
 
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;

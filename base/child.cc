@@ -1,4 +1,4 @@
-#include "cli/child.h"
+#include "base/child.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -33,7 +33,7 @@ std::vector<char*> Pointers(std::vector<std::string>& strings) {
 }
 
 // Runs after fork(), so it may not allocate or lock. Returns only on failure.
-void Exec(pid_t parent, const Command& command, Streams streams, char** argv, char** envp) {
+void Exec(pid_t parent, const Command& command, const Streams& streams, char** argv, char** envp) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) return;  // It died before the line above.
   if (command.own_session) setsid();
@@ -43,6 +43,7 @@ void Exec(pid_t parent, const Command& command, Streams streams, char** argv, ch
   dup2(streams.input, STDIN_FILENO);
   dup2(streams.output, STDOUT_FILENO);
   dup2(streams.error, STDERR_FILENO);
+  for (const int other : streams.others) fcntl(other, F_SETFD, 0);
   execve(command.program.c_str(), argv, envp);
 }
 
@@ -53,7 +54,8 @@ std::string Exit::Describe() const {
   return absl::StrCat("was killed by signal ", signal, " (", strsignal(signal), ")");
 }
 
-absl::StatusOr<std::unique_ptr<Child>> Child::Start(const Command& command, Streams streams) {
+absl::StatusOr<std::unique_ptr<Child>> Child::Start(const Command& command,
+                                                    const Streams& streams) {
   std::vector<std::string> arguments = command.arguments;
   arguments.insert(arguments.begin(), command.name.empty() ? command.program : command.name);
   std::vector<std::string> environment = MergedEnvironment(command.environment);
