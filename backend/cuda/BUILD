@@ -9,8 +9,16 @@ baton_library(
         "//bazel:cuda": [],
         "//conditions:default": ["no_cuda.cc"],
     }),
+    hdrs = [
+        "cuda_backend.h",
+        "nccl_collectives.h",
+    ],
     visibility = ["//backend:users"],
-    deps = ["//backend"] + select({
+    deps = [
+        "//backend",
+        "//backend:collectives",
+        "//backend:rank_layout",
+    ] + select({
         "//bazel:cuda": [
             ":device",
             ":host_side",
@@ -34,6 +42,7 @@ baton_library(
     name = "device_headers",
     hdrs = [
         "blas.h",
+        "communicator.h",
         "cuda_backend.h",
         "runtime.h",
     ],
@@ -47,6 +56,7 @@ baton_library(
     name = "device",
     srcs = [
         "blas.cc",
+        "communicator.cc",
         "runtime.cc",
     ],
     target_compatible_with = NEEDS_CUDA,
@@ -56,6 +66,7 @@ baton_library(
         "//base:status",
         "//base:units",
         "@cuda//:cublaslt",
+        "@cuda//:nccl",
         "@cuda//:runtime",
     ],
     alwayslink = True,
@@ -66,19 +77,24 @@ baton_library(
     srcs = [
         "cuda_backend.cc",
         "device_arena.cc",
+        "nccl_collectives.cc",
         "pool.cc",
         "products.cc",
         "step_queue.cc",
     ],
     hdrs = [
         "device_arena.h",
+        "nccl_collectives.h",
         "pool.h",
         "products.h",
         "step_queue.h",
+        "step_stream.h",
     ],
     deps = [
         ":device_headers",
         ":planning",
+        "//backend:collectives",
+        "//backend:rank_layout",
         "//base:status",
     ],
 )

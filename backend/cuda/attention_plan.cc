@@ -16,10 +16,26 @@ constexpr int kPartialsLimit = 4096;
 
 int EndOf(const Chunk& chunk) { return chunk.first_position + chunk.num_rows; }
 
+// No rank keeps more than the first. Whatever sizes a buffer or refuses a batch counts these, so
+// that all ranks decide alike.
+int MostKeys(const StepLimits& limits, int positions) {
+  ContextShard first = limits.shard;
+  first.rank = 0;
+  return first.Count(positions);
+}
+
+int Partitions(const StepLimits& limits, const Chunk& chunk) {
+  return CeilDiv(limits.shard.Count(EndOf(chunk)), limits.partition_size);
+}
+
 }  // namespace
 
+int BlocksFor(const StepLimits& limits, int positions) {
+  return limits.kv.BlocksFor(MostKeys(limits, positions));
+}
+
 int MaxPartials(const StepLimits& limits, int rows) {
-  const int64_t partitions = CeilDiv(limits.max_positions, limits.partition_size);
+  const int64_t partitions = CeilDiv(MostKeys(limits, limits.max_positions), limits.partition_size);
   return static_cast<int>(std::min<int64_t>(rows * partitions, kPartialsLimit));
 }
 
@@ -36,7 +52,7 @@ std::vector<ChunkPlace> PlaceChunks(std::span<const Chunk> chunks, const StepLim
   int64_t work = 0;
   for (const Chunk& chunk : chunks) {
     const int64_t tiles = CeilDiv(chunk.num_rows * (limits.num_heads / kv_heads), kTileQueries);
-    work += tiles * kv_heads * CeilDiv(EndOf(chunk), limits.partition_size);
+    work += tiles * kv_heads * Partitions(limits, chunk);
   }
 
   std::vector<ChunkPlace> places;
@@ -44,8 +60,8 @@ std::vector<ChunkPlace> PlaceChunks(std::span<const Chunk> chunks, const StepLim
   int num_partials = 0;
   for (const Chunk& chunk : chunks) {
     ChunkPlace& place = places.emplace_back(ChunkPlace{.block_table = num_blocks});
-    num_blocks += limits.kv.BlocksFor(EndOf(chunk));
-    const int partitions = CeilDiv(EndOf(chunk), limits.partition_size);
+    num_blocks += BlocksFor(limits, EndOf(chunk));
+    const int partitions = Partitions(limits, chunk);
     const bool over_half_a_share = int64_t{2} * partitions * thread_blocks > work;
     if (partitions > 1 && over_half_a_share && chunk.num_rows <= kMaxSplitRows &&
         num_partials + chunk.num_rows * partitions <= kPartialsLimit) {
@@ -67,11 +83,10 @@ std::vector<AttentionTile> CutTiles(std::span<const Chunk> chunks,
     const int queries = chunk.num_rows * group;
     for (int first = 0; first < queries; first += kTileQueries) {
       const int count = std::min(kTileQueries, queries - first);
-      const int end_key = chunk.first_position + CeilDiv(first + count, group);
+      const int end_key = limits.shard.Count(chunk.first_position + CeilDiv(first + count, group));
       const int keys_each = places[i].partials_per_row > 0 ? limits.partition_size : end_key;
       for (int key = 0; key < end_key; key += keys_each) {
         tiles.push_back({.first_row = chunk.first_row,
-                         .first_position = chunk.first_position,
                          .block_table = places[i].block_table,
                          .first_query = first,
                          .num_queries = count,

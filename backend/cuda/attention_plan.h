@@ -17,6 +17,9 @@ struct ChunkPlace {
   int partials_per_row = 0;
 };
 
+// The blocks that hold a sequence's first `positions`: the same number on every rank.
+int BlocksFor(const StepLimits& limits, int positions);
+
 // The most partials, and tiles for layers of `kv_heads`, that a step of `rows` can have.
 int MaxPartials(const StepLimits& limits, int rows);
 int MaxTiles(const StepLimits& limits, int rows, int kv_heads);

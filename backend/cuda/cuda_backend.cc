@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <numbers>
 #include <optional>
@@ -19,6 +20,7 @@
 #include "backend/cuda/runtime.h"
 #include "backend/cuda/step_layout.h"
 #include "backend/cuda/step_queue.h"
+#include "backend/cuda/step_stream.h"
 #include "base/status.h"
 
 namespace baton {
@@ -27,6 +29,10 @@ namespace {
 
 // What fits on a multiprocessor at once, by registers and by shared memory.
 constexpr int kAttentionBlocksPerMultiprocessor = 2;
+
+static_assert(PartialFloats(64) == StateFloats(64) && PartialFloats(128) == StateFloats(128));
+
+int64_t Elements(Tensor tensor) { return int64_t{tensor.rows} * tensor.cols; }
 
 float* Floats(Tensor tensor) {
   CHECK(tensor.dtype == DType::kF32);
@@ -43,7 +49,7 @@ const uint16_t* Halves(const Matrix& matrix) {
   return static_cast<const uint16_t*>(matrix.data);
 }
 
-class CudaBackend final : public Backend {
+class CudaBackend final : public Backend, public StepStream {
  public:
   CudaBackend(DeviceInfo device, Stream stream)
       : device_(device), stream_(std::move(stream)), arena_(stream_.get()) {}
@@ -107,14 +113,14 @@ class CudaBackend final : public Backend {
   absl::Status Start(int num_blocks, ForwardPass forward) override;
   KvStore& kv() override { return *pool_; }
   void Launch(const Batch& batch, LayerListener listener) override;
-  absl::StatusOr<std::vector<Sample>> Wait() override { return queue_->Wait(); }
+  absl::StatusOr<std::vector<Sample>> Wait() override;
   absl::StatusOr<std::vector<float>> Download(Tensor tensor) override {
     return arena_.Download(tensor);
   }
 
   void Embed(const Matrix& table, Tensor residual) override {
-    Enqueue(LaunchEmbed,
-            {rows(), results_, Halves(table), Floats(residual), residual.rows, residual.cols});
+    Enqueue(LaunchEmbed, {rows(), results_, Halves(table), Floats(residual), residual.rows,
+                          residual.cols, table.first_output, table.outputs});
   }
 
   void RmsNorm(Tensor residual, Tensor weight, float eps, Tensor operand) override {
@@ -141,7 +147,9 @@ class CudaBackend final : public Backend {
   }
 
   void RotateAndStore(int layer, const RotaryParams& params, Tensor qkv) override;
-  void Attend(int layer, Tensor qkv, Tensor out) override;
+  void Attend(int layer, Tensor qkv, Tensor out) override {
+    EnqueueAttention(layer, qkv, Halves(out), nullptr);
+  }
 
   void SampleTokens(Tensor logits) override {
     Enqueue(LaunchSampler,
@@ -160,6 +168,36 @@ class CudaBackend final : public Backend {
     Enqueue(LaunchPickColumns, {from, Floats(columns), to});
   }
 
+  void AttendShard(int layer, Tensor qkv, Tensor state) override {
+    EnqueueAttention(layer, qkv, nullptr, Floats(state));
+  }
+
+  void FoldShards(int layer, Tensor states, Tensor out) override {
+    const int head_size = limits_.kv.HeadSize(layer);
+    const auto queries = static_cast<int>(Elements(out) / head_size);
+    const auto shards = static_cast<int>(Elements(states) / StateFloats(head_size) / queries);
+    Enqueue(LaunchFoldShards, {Floats(states), Halves(out), shards, queries, head_size,
+                               limits_.kv.Scales(layer).value});
+  }
+
+  void SumParts(Tensor parts, bool add, Tensor to) override {
+    const auto count = static_cast<int>(Elements(parts) / Elements(to));
+    Enqueue(LaunchSumParts, {Floats(parts), Floats(to), count, Elements(to), add});
+  }
+
+  void JoinColumns(Tensor parts, Tensor to) override {
+    CHECK_LE(Elements(to), Elements(parts));
+    Enqueue(LaunchJoinColumns, {parts, to});
+  }
+
+  StreamRef stream() const override { return stream_.get(); }
+
+  void EnqueueInPass(absl::FunctionRef<absl::Status(StreamRef)> enqueue) override {
+    if (mode_ != Mode::kListProducts) error_.Update(enqueue(stream_.get()));
+  }
+
+  void CheckAfterSteps(std::function<absl::Status()> check) override { check_ = std::move(check); }
+
  private:
   // What the forward pass is being called for.
   enum class Mode : uint8_t { kListProducts, kRecordGraph, kRunStep };
@@ -175,6 +213,7 @@ class CudaBackend final : public Backend {
   }
 
   void Multiply(Tensor operand, const Matrix& weights, Tensor out, Epilogue epilogue);
+  void EnqueueAttention(int layer, Tensor qkv, uint16_t* out, float* states);
   absl::Status TuneProducts();
   absl::Status RecordGraphs();
   void EnqueueStep(const Batch& batch);
@@ -195,6 +234,7 @@ class CudaBackend final : public Backend {
   Stream stream_;
   DeviceArena arena_;
   int max_fp8_inputs_ = 0;
+  std::function<absl::Status()> check_;  // May be empty.
 
   // Set by ReserveScratch().
   StepLimits limits_;
@@ -255,6 +295,7 @@ absl::Status CudaBackend::Start(int num_blocks, ForwardPass forward) {
   LoadRowKernels();
   LoadMatMulKernels();
   LoadAttentionKernels();
+  LoadFoldKernels();
   LoadSamplerKernel();
   LoadBlockCopyKernel();
   RETURN_IF_ERROR(TakeError());
@@ -299,6 +340,13 @@ void CudaBackend::Launch(const Batch& batch, LayerListener listener) {
   queue_->EndPass(results_, pass_samples_, std::exchange(error_, absl::OkStatus()));
 }
 
+absl::StatusOr<std::vector<Sample>> CudaBackend::Wait() {
+  absl::StatusOr<std::vector<Sample>> samples = queue_->Wait();
+  if (check_) RETURN_IF_ERROR(check_());
+  return samples;
+}
+
+// The shape decides the sizes of collectives, so it depends on nothing in which ranks may differ.
 void CudaBackend::EnqueueStep(const Batch& batch) {
   const StepLimits& limits = pass_limits();
   const StepShape padded{Bucket(static_cast<int>(batch.tokens.size()), limits.max_rows),
@@ -352,7 +400,7 @@ void CudaBackend::RotateAndStore(int layer, const RotaryParams& params, Tensor q
   queue_->MarkLayer(layer);
 }
 
-void CudaBackend::Attend(int layer, Tensor qkv, Tensor out) {
+void CudaBackend::EnqueueAttention(int layer, Tensor qkv, uint16_t* out, float* states) {
   if (mode_ == Mode::kListProducts) return;
   const KvLayer kv = pool_->Layer(layer);
   const StepLayout::Tiles& tiles = layout_.tiles.at(kv.kv_heads);
@@ -361,7 +409,8 @@ void CudaBackend::Attend(int layer, Tensor qkv, Tensor out) {
       .tiles = InStep<AttentionTile>(tiles.offset),
       .lists = lists(),
       .qkv = Halves(qkv),
-      .out = Halves(out),
+      .out = out,
+      .states = states,
       .partials = Floats(partials_),
       .kv = kv,
       .num_rows = qkv.rows,
@@ -373,8 +422,10 @@ void CudaBackend::Attend(int layer, Tensor qkv, Tensor out) {
   const bool for_graph = mode_ == Mode::kRecordGraph;
   const int blocks =
       for_graph ? resident_blocks() : packed_.num_tiles.at(kv.kv_heads) * kv.kv_heads;
-  LaunchAttention(args, blocks, stream_.get());
-  if (for_graph || packed_.has_partials) LaunchAttentionMerge(args, stream_.get());
+  if (blocks > 0) LaunchAttention(args, blocks, stream_.get());
+  if (for_graph || packed_.has_partials || states != nullptr) {
+    LaunchAttentionMerge(args, stream_.get());
+  }
 }
 
 }  // namespace

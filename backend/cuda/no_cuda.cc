@@ -1,4 +1,5 @@
 #include "backend/cuda/cuda_backend.h"
+#include "backend/cuda/nccl_collectives.h"
 
 namespace baton {
 namespace {
@@ -13,5 +14,16 @@ absl::Status NoCuda() {
 absl::StatusOr<std::vector<Gpu>> ListGpus() { return NoCuda(); }
 
 absl::StatusOr<std::unique_ptr<Backend>> NewCudaBackend() { return NoCuda(); }
+
+void SetUpNcclEnvironment(bool /*shares_gpu*/) {}
+
+absl::StatusOr<std::string> NewNcclRendezvous(const RankLayout& /*layout*/) { return NoCuda(); }
+
+absl::StatusOr<std::unique_ptr<Collectives>> JoinNcclCollectives(std::string_view /*rendezvous*/,
+                                                                 const RankLayout& /*layout*/,
+                                                                 int /*rank*/,
+                                                                 Backend& /*backend*/) {
+  return NoCuda();
+}
 
 }  // namespace baton

@@ -3,6 +3,7 @@
 #include <map>
 #include <numeric>
 #include <random>
+#include <set>
 #include <vector>
 
 #include "backend/cuda/attention_plan.h"
@@ -98,6 +99,7 @@ void ExpectExactCover(const Batch& batch, const StepLimits& limits, int kv_heads
   std::vector<int> writers(MaxPartials(limits, rows) * group);
   for (const AttentionTile& tile : tiles) {
     ASSERT_EQ(tile.first_key % limits.partition_size, 0);
+    ASSERT_LT(tile.first_key, tile.end_key);
     for (int query = tile.first_query; query < tile.first_query + tile.num_queries; ++query) {
       ASSERT_EQ(std::exchange(keys_met.at(tile.first_row * group + query), tile.end_key),
                 tile.first_key);
@@ -109,8 +111,8 @@ void ExpectExactCover(const Batch& batch, const StepLimits& limits, int kv_heads
   for (const Chunk& chunk : batch.chunks) {
     for (int query = 0; query < chunk.num_rows * group; ++query) {
       const int met = keys_met[chunk.first_row * group + query];
-      ASSERT_GT(met, chunk.first_position + query / group);
-      ASSERT_LE(met, chunk.first_position + chunk.num_rows);
+      ASSERT_GE(met, limits.shard.Count(chunk.first_position + query / group + 1));
+      ASSERT_LE(met, limits.shard.Count(chunk.first_position + chunk.num_rows));
     }
   }
 }
@@ -124,8 +126,11 @@ TEST(AttentionPlanTest, TilesCoverRandomStepsExactlyAndFitTheirBuffers) {
     };
     for (int chunks = 1 + up_to(4); chunks > 0; --chunks) AddChunk(batch, up_to(16), 1 + up_to(8));
     SCOPED_TRACE(round);
-    for (const int kv_heads : {1, 12, 84})
-      ExpectExactCover(batch, Limits(84, {12, 1, 84}), kv_heads);
+    StepLimits limits = Limits(84, {12, 1, 84});
+    for (const ContextShard shard : {ContextShard{}, {4, round % 4, 1 << round % 9}}) {
+      limits.shard = shard;
+      for (const int kv_heads : limits.kv.kv_heads) ExpectExactCover(batch, limits, kv_heads);
+    }
   }
 }
 
@@ -141,6 +146,39 @@ TEST(StepLayoutTest, TheLargestStepFitsItsBuffer) {
   const StepLayout layout(limits, {limits.max_rows, limits.max_samples});
   EXPECT_LE(PackStep(batch, limits, layout, kH100Blocks, buffer.data()).bytes,
             MaxStepBytes(limits));
+}
+
+// A rank that refused a batch alone, or waited for its staging at another time, would leave the
+// others in a collective.
+TEST(StepLayoutTest, RanksAgreeOnAStepAndStoreEachKeyOnce) {
+  constexpr int kRanks = 4;
+  constexpr int kRows = 4097;  // One past a block: 4 ranks of 1,024 slots.
+  StepLimits limits = Limits();
+  limits.kv.block_size = 1024;
+  const Batch batch{.tokens = std::vector<TokenId>(kRows), .chunks = {{0, kRows, 0, {9, 3}}}};
+  const Batch short_of_blocks{.tokens = batch.tokens, .chunks = {{0, kRows, 0, {9}}}};
+  std::set<std::pair<size_t, size_t>> sizes;
+  std::vector<int> holders(kRows);
+  for (int rank = 0; rank < kRanks; ++rank) {
+    limits.shard = {kRanks, rank, 128};
+    ASSERT_OK(CheckBatch(batch, limits, kPoolBlocks));
+    EXPECT_FALSE(CheckBatch(short_of_blocks, limits, kPoolBlocks).ok());
+    std::vector<std::byte> buffer(MaxStepBytes(limits));
+    const StepLayout layout(limits, {kRows, 0});
+    sizes.emplace(buffer.size(), PackStep(batch, limits, layout, kH100Blocks, buffer.data()).bytes);
+    const auto* rows = reinterpret_cast<const RowInfo*>(buffer.data() + layout.rows);
+    int stored = 0;
+    for (int row = 0; row < kRows; ++row) {
+      if (rows[row].block != kNoBlock) {
+        ASSERT_EQ(rows[row].block, row < 4096 ? 9 : 3);
+        ++holders[row];
+        ++stored;
+      }
+      ASSERT_EQ(rows[row].num_keys, stored);
+    }
+  }
+  EXPECT_EQ(sizes.size(), 1);
+  EXPECT_THAT(holders, testing::Each(1));
 }
 
 TEST(StepLayoutTest, RefusesWhatWouldTakeAKernelOutOfBounds) {

@@ -26,7 +26,7 @@ bool ChunksFit(const Batch& batch, const StepLimits& limits, int num_blocks) {
   for (const Chunk& chunk : batch.chunks) {
     const int end = chunk.first_position + chunk.num_rows;
     if (chunk.first_row != rows || chunk.num_rows < 1 || chunk.first_position < 0 ||
-        end > limits.max_positions || chunk.blocks.size() < limits.kv.BlocksFor(end) ||
+        end > limits.max_positions || chunk.blocks.size() < BlocksFor(limits, end) ||
         !std::ranges::all_of(chunk.blocks, [&](BlockId id) { return InRange(id, num_blocks); })) {
       return false;
     }
@@ -53,12 +53,15 @@ void PackRows(const Batch& batch, const Chunk& chunk, const ChunkPlace& place,
               const StepLimits& limits, RowInfo* rows) {
   for (int i = 0; i < chunk.num_rows; ++i) {
     const int position = chunk.first_position + i;
+    const int keys = limits.shard.Count(position + 1);
     rows[chunk.first_row + i] = {
         .token = batch.tokens[chunk.first_row + i],
         .length = position + 1,
-        .block = chunk.blocks[position / limits.kv.block_size],
+        .num_keys = keys,
+        .block = limits.shard.Holds(position) ? chunk.blocks[(keys - 1) / limits.kv.block_size]
+                                              : kNoBlock,
         .first_partial = place.first_partial + i * place.partials_per_row,
-        .num_partials = place.partials_per_row > 0 ? position / limits.partition_size + 1 : 0};
+        .num_partials = place.partials_per_row > 0 ? CeilDiv(keys, limits.partition_size) : 0};
   }
 }
 
@@ -82,7 +85,7 @@ StepLayout::StepLayout(const StepLimits& limits, StepShape shape) {
 }
 
 size_t MaxStepBytes(const StepLimits& limits) {
-  const size_t blocks = limits.kv.BlocksFor(limits.max_positions);
+  const size_t blocks = BlocksFor(limits, limits.max_positions);
   const size_t mask_words = TokenMask::WordsFor(limits.vocab_size);
   return StepLayout(limits, {limits.max_rows, limits.max_samples}).lists +
          sizeof(int32_t) * blocks * limits.max_chunks + sizeof(SeenToken) * MaxSeenTokens(limits) +
@@ -118,7 +121,7 @@ PackedStep PackStep(const Batch& batch, const StepLimits& limits, const StepLayo
   for (int i = 0; i < batch.chunks.size(); ++i) {
     const Chunk& chunk = batch.chunks[i];
     PackRows(batch, chunk, places[i], limits, reinterpret_cast<RowInfo*>(out + layout.rows));
-    const int blocks = limits.kv.BlocksFor(chunk.first_position + chunk.num_rows);
+    const int blocks = BlocksFor(limits, chunk.first_position + chunk.num_rows);
     next = std::copy_n(chunk.blocks.begin(), blocks, lists + places[i].block_table);
     packed.has_partials |= places[i].partials_per_row > 0;
   }

@@ -6,6 +6,7 @@ baton_library(
     name = "device",
     srcs = [
         "blas.cc",
+        "communicator.cc",
         "primitives.cc",
         "runtime.cc",
         "thread_block.cc",
@@ -19,6 +20,7 @@ baton_library(
     deps = [
         "//backend/cuda:device_headers",
         "//base:fp8",
+        "//base:status",
     ],
     alwayslink = True,
 )
@@ -38,6 +40,7 @@ baton_test(
     size = "medium",
     srcs = [
         "backend_test.cc",
+        "collectives_test.cc",
         "products_test.cc",
     ],
     deps = [

@@ -1,5 +1,6 @@
 // The op suite on the emulator, and what only this back end has: graphs, padding and split KV.
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <thread>
 
@@ -22,7 +23,7 @@ INSTANTIATE_TEST_SUITE_P(Ops, BackendTest, testing::Values(kEmulator),
                          testing::PrintToStringParamName());
 
 // Two layers of attention, without rotation, over one sequence of eleven partitions. Its rows come
-// straight from a table, and the pool starts full of NaN.
+// straight from a table, and the pool starts full of NaN. In a shard, `out` has their states.
 class LongRig : public Rig {
  public:
   static constexpr int kLength = 10 * 64 + 5;
@@ -30,7 +31,9 @@ class LongRig : public Rig {
   static constexpr int kWidth = 4 * kHeadSize;  // Two queries, a key and a value.
   static constexpr int kBlocks = 600;
 
-  LongRig() : Rig(kEmulator) {
+  explicit LongRig(ContextShard shard = {})
+      : Rig(kEmulator),
+        limits{kLength, 1, 1, kLength, 2, kLength, 64, {8, kHeadSize, {1, 1}}, 0, 0, shard} {
     const Matrix table = UploadMatrix({Random(kLength, kWidth, 1)});
     const Tensor norm = UploadFloats({Row(kWidth, 1.5)});
     Row no_angle(kHeadSize);
@@ -38,14 +41,16 @@ class LongRig : public Rig {
     const RotaryParams rotary{.angles = UploadFloats(Rows(kLength, no_angle))};
     const Tensor residual = NewFloats(kLength, kWidth);
     qkv = NewOperand(kLength, kWidth);
-    out = NewOperand(kLength, 2 * kHeadSize);
+    out = shard.ranks == 1 ? NewOperand(kLength, 2 * kHeadSize)
+                           : NewFloats(kLength, 2 * StateFloats(kHeadSize));
     Start(limits, kBlocks, [=, this](StepShape shape) {
       backend().Embed(table, residual.FirstRows(shape.rows));
       backend().RmsNorm(residual.FirstRows(shape.rows), norm, 0, qkv.FirstRows(shape.rows));
       for (const int layer : {0, 1}) {
         backend().RotateAndStore(layer, rotary, qkv.FirstRows(shape.rows));
       }
-      backend().Attend(1, qkv.FirstRows(shape.rows), out.FirstRows(shape.rows));
+      const auto attend = shard.ranks == 1 ? &Backend::Attend : &Backend::AttendShard;
+      (backend().*attend)(1, qkv.FirstRows(shape.rows), out.FirstRows(shape.rows));
     });
     std::iota(all.blocks.begin(), all.blocks.end(), 0);
     staging = backend().kv().NewStaging(pool_bytes, Memory::kHost).value();
@@ -76,7 +81,7 @@ class LongRig : public Rig {
     return {staging.get(), staging.get() + pool_bytes};
   }
 
-  const StepLimits limits{kLength, 1, 1, kLength, 2, kLength, 64, {8, kHeadSize, {1, 1}}};
+  const StepLimits limits;
   const size_t pool_bytes = kBlocks * limits.kv.BlockBytes();
   KvRegion all{0, 2, std::vector<BlockId>(kBlocks)};
   Staging staging{nullptr, nullptr};
@@ -105,6 +110,34 @@ TEST(EmulatedBackendTest, SplitKvGivesTheUnsplitBitsInAGraphAndOutsideOne) {
     rig.Run(rig.Positions(0, rows));
     EXPECT_TRUE(Same(rig.Run(batch, [](int /*layer*/) {}), expected)) << first;
     EXPECT_EQ(CountCalls().replays, replays + 2);
+  }
+}
+
+TEST(EmulatedBackendTest, SplitKvGivesAShardsUnsplitStates) {
+  LongRig rig({.ranks = 2, .rank = 1, .interleave = 128});
+  const Batch prompt = rig.Positions(0, 400);
+  ASSERT_FALSE(rig.IsSplit(prompt));
+  const Rows whole = rig.Run(prompt);
+  // One row, rows across a partition's start, another rank's rows, and a first row with no keys.
+  for (const auto& [first, rows] : {std::pair{399, 1}, {190, 5}, {256, 8}, {127, 100}}) {
+    const Batch batch = rig.Positions(first, rows);
+    ASSERT_TRUE(rig.IsSplit(batch));
+    const Rows expected(whole.begin() + first, whole.begin() + first + rows);
+    EXPECT_TRUE(rig.Run(batch) == expected) << first;
+    rig.Run(rig.Positions(0, rows));
+    EXPECT_TRUE(rig.Run(batch, [](int /*layer*/) {}) == expected) << first;
+  }
+}
+
+TEST(EmulatedBackendTest, RowsWithNoKeysAndPaddingGetTheEmptyState) {
+  LongRig rig({.ranks = 2, .rank = 1, .interleave = 8});
+  Row empty(2 * StateFloats(LongRig::kHeadSize));
+  empty[LongRig::kHeadSize] = empty[empty.size() / 2 + LongRig::kHeadSize] = -INFINITY;
+  rig.Run(rig.Positions(0, 16));
+  for (const LayerListener& listener : {LayerListener(), LayerListener([](int /*layer*/) {})}) {
+    ASSERT_FALSE(rig.Run(rig.Positions(8, 8))[7] == empty);
+    rig.Run(rig.Positions(0, 5), listener);
+    EXPECT_TRUE(rig.Download(rig.out.FirstRows(8)) == Rows(8, empty));
   }
 }
 

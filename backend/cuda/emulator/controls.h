@@ -13,6 +13,10 @@ inline constexpr int kMultiprocessors = 4;
 // Whether the emulated GPU multiplies FP8 itself, as sm_90 does and sm_80 does not.
 inline bool has_fp8_mma = true;
 
+// With a fault, exchanges between ranks end without having moved a byte.
+enum class NcclFault : uint8_t { kNone, kSilent, kReported };
+inline NcclFault nccl_fault = NcclFault::kNone;
+
 struct Counts {
   int64_t allocations = 0;
   int64_t replays = 0;

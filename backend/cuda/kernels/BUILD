@@ -22,6 +22,7 @@ cc_library(
     textual_hdrs = [
         "common.h",
         "primitives.h",
+        "softmax_state.h",
     ],
     deps = [
         ":kernels",

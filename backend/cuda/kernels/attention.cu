@@ -1,14 +1,14 @@
 // Causal attention over the paged pool: one algorithm for prompt rows and decode rows.
 //
 // A query's bits depend on nothing but itself and its keys, because
-//   - tiles of keys and partitions start at absolute positions;
+//   - tiles of keys and partitions start at absolute positions, or in a shard at local numbers;
 //   - every partition starts from the empty state, and Fold() joins them from left to right,
 //     whether one thread block walks them all or the merge kernel reads them back;
 //   - keys that only the query's tile mates need get a weight of exactly 0 and leave its state as
 //     it is, and keys that nobody needs are never read.
 //
 // An FP8 pool is widened to BF16 in shared memory, and then takes the same path.
-#include "backend/cuda/kernels/common.h"
+#include "backend/cuda/kernels/softmax_state.h"
 
 namespace baton::gpu {
 namespace {
@@ -16,61 +16,6 @@ namespace {
 // Each warp takes 16 of a tile's queries.
 constexpr int kWarps = kTileQueries / 16;
 constexpr int kThreads = kWarps * kWarpSize;
-
-// The softmax of one query over some keys, with this thread's kCount elements of the output.
-// Scores are in powers of 2.
-template <int kCount>
-struct State {
-  float max;
-  float sum;
-  float out[kCount];
-};
-
-template <int kCount>
-BATON_DEVICE void Clear(State<kCount>& state) {
-  state.max = kMinusInfinity;
-  state.sum = 0;
-  BATON_UNROLL
-  for (float& out : state.out) out = 0;
-}
-
-// What to subtract from scores, so that a state with no keys gives weights of 0 and not NaN.
-BATON_DEVICE float Shift(float max) { return max == kMinusInfinity ? 0 : max; }
-
-// The empty state is its identity on both sides.
-template <int kCount>
-BATON_DEVICE void Fold(State<kCount>& left, const State<kCount>& right) {
-  const float max = fmaxf(left.max, right.max);
-  const float left_weight = Exp2(left.max - Shift(max));
-  const float right_weight = Exp2(right.max - Shift(max));
-  left.max = max;
-  left.sum = fmaf(right.sum, right_weight, left.sum * left_weight);
-  BATON_UNROLL
-  for (int i = 0; i < kCount; ++i) {
-    left.out[i] = fmaf(right.out[i], right_weight, left.out[i] * left_weight);
-  }
-}
-
-// Writes elements 2 i and 2 i + 1 to to[i * stride]. Adding 0 drops the sign of a zero, which is
-// the one thing that a weight of 0 can change.
-template <int kCount>
-BATON_DEVICE void StoreOutput(const State<kCount>& state, float value_scale, uint16_t* to,
-                              int stride) {
-  const float scale = value_scale / state.sum;
-  BATON_UNROLL
-  for (int i = 0; i < kCount / 2; ++i) {
-    *reinterpret_cast<uint32_t*>(to + i * stride) =
-        PackBf16(fmaf(state.out[2 * i], scale, 0), fmaf(state.out[2 * i + 1], scale, 0));
-  }
-}
-
-template <int kHeadSize>
-constexpr int kPartialFloats = PartialFloats(kHeadSize);
-
-template <int kHeadSize>
-BATON_DEVICE float* PartialAt(const AttentionArgs& args, int partial, int head) {
-  return args.partials + (int64_t{partial} * args.heads + head) * kPartialFloats<kHeadSize>;
-}
 
 // The queries of a tile, or the keys or values that they meet at one time.
 template <int kHeadSize>
@@ -210,7 +155,8 @@ class Walk {
   BATON_DEVICE Walk(const AttentionArgs& args, const AttentionTile& tile) {
     BATON_UNROLL
     for (int half = 0; half < 2; ++half) {
-      positions_[half] = tile.first_position + QueryAt(args, tile, 0, IndexOfHalf(half)).row;
+      const Query query = QueryAt(args, tile, 0, IndexOfHalf(half));
+      num_keys_[half] = query.exists ? args.rows[tile.first_row + query.row].num_keys : 0;
       Clear(partition_[half]);
       Clear(total_[half]);
     }
@@ -257,12 +203,12 @@ class Walk {
   // partition ends, `sum` holds this thread's keys alone.
   BATON_DEVICE void Weigh(int half, int first_key, float scale, float (&scores)[kTileKeys / 8][4]) {
     State<kHeadSize / 4>& state = partition_[half];
-    const int last_visible = positions_[half] - first_key - 2 * (Lane() % 4);
+    const int visible = num_keys_[half] - first_key - 2 * (Lane() % 4);
     float max = state.max;
     BATON_UNROLL
     for (int i = 0; i < kTileKeys / 4; ++i) {
       float& score = scores[i / 2][2 * half + i % 2];
-      score = 8 * (i / 2) + i % 2 <= last_visible ? score * scale : kMinusInfinity;
+      score = 8 * (i / 2) + i % 2 < visible ? score * scale : kMinusInfinity;
       max = fmaxf(max, score);
     }
     max = WarpReduce<4>(max, Max{});
@@ -309,7 +255,7 @@ class Walk {
     lower[1] = sums[3];
   }
 
-  int positions_[2];
+  int num_keys_[2];
   State<kHeadSize / 4> partition_[2];
   State<kHeadSize / 4> total_[2];
 };
@@ -318,19 +264,17 @@ template <int kHeadSize>
 BATON_DEVICE void StoreResult(const AttentionArgs& args, const AttentionTile& tile,
                               const Query& query, const State<kHeadSize / 4>& state) {
   const int col = 2 * (Lane() % 4);
-  if (tile.partials_per_row == 0) {
-    const int64_t head = int64_t{tile.first_row + query.row} * args.heads + query.head;
+  const int row = tile.first_row + query.row;
+  const bool is_split = tile.partials_per_row > 0;
+  if (!is_split && args.states == nullptr) {
+    const int64_t head = int64_t{row} * args.heads + query.head;
     StoreOutput(state, args.kv.value_scale, args.out + head * kHeadSize + col, 8);
     return;
   }
-  const int partial = tile.first_partial + query.row * tile.partials_per_row;
-  float* to = PartialAt<kHeadSize>(args, partial, query.head);
-  BATON_UNROLL
-  for (int i = 0; i < kHeadSize / 4; ++i) to[8 * (i / 2) + col + i % 2] = state.out[i];
-  if (col == 0) {
-    to[kHeadSize] = state.max;
-    to[kHeadSize + 1] = state.sum;
-  }
+  const int index = is_split ? tile.first_partial + query.row * tile.partials_per_row : row;
+  float* partials = is_split ? args.partials : args.states;
+  StorePartial<kHeadSize>(state, PartialAt<kHeadSize>(partials, index, args.heads, query.head), col,
+                          8);
 }
 
 template <int kHeadSize, bool kFp8>
@@ -367,36 +311,6 @@ Attention(BATON_ARGS AttentionArgs args) {
   }
 }
 
-// One warp for each head of each row.
-template <int kHeadSize>
-BATON_KERNEL(kThreads)
-Merge(BATON_ARGS AttentionArgs args) {
-  constexpr int kCount = kHeadSize / kWarpSize;
-  constexpr int kAhead = 8;  // Partials whose loads overlap.
-  const RowInfo row = args.rows[blockIdx.x];
-  const int head = blockIdx.y * kWarps + Warp();
-  if (row.num_partials == 0 || head >= args.heads) return;
-  State<kCount> total;
-  Clear(total);
-  for (int first = 0; first < row.num_partials; first += kAhead) {
-    State<kCount> states[kAhead];
-    BATON_UNROLL
-    for (int i = 0; i < kAhead; ++i) {
-      Clear(states[i]);
-      if (first + i >= row.num_partials) continue;
-      const float* from = PartialAt<kHeadSize>(args, row.first_partial + first + i, head);
-      states[i].max = from[kHeadSize];
-      states[i].sum = from[kHeadSize + 1];
-      BATON_UNROLL
-      for (int j = 0; j < kCount; ++j) states[i].out[j] = from[kCount * Lane() + j];
-    }
-    BATON_UNROLL
-    for (const State<kCount>& state : states) Fold(total, state);
-  }
-  uint16_t* out = args.out + (int64_t{blockIdx.x} * args.heads + head) * kHeadSize;
-  StoreOutput(total, args.kv.value_scale, out + kCount * Lane(), 2);
-}
-
 }  // namespace
 
 void LoadAttentionKernels() {
@@ -404,8 +318,6 @@ void LoadAttentionKernels() {
   Load(Attention<64, true>, sizeof(Slabs<64>));
   Load(Attention<128, false>, sizeof(Slabs<128>));
   Load(Attention<128, true>, sizeof(Slabs<128>));
-  Load(Merge<64>);
-  Load(Merge<128>);
 }
 
 void LaunchAttention(const AttentionArgs& args, int thread_blocks, StreamRef stream) {
@@ -416,11 +328,6 @@ void LaunchAttention(const AttentionArgs& args, int thread_blocks, StreamRef str
     const auto kernel = args.kv.fp8 ? &Attention<128, true> : &Attention<128, false>;
     Launch(kernel, dim3(thread_blocks), kThreads, sizeof(Slabs<128>), stream, args);
   }
-}
-
-void LaunchAttentionMerge(const AttentionArgs& args, StreamRef stream) {
-  const auto kernel = args.kv.head_size == 64 ? &Merge<64> : &Merge<128>;
-  Launch(kernel, dim3(args.num_rows, CeilDiv(args.heads, kWarps)), kThreads, 0, stream, args);
 }
 
 }  // namespace baton::gpu

@@ -33,12 +33,13 @@ BATON_DEVICE uint32_t WidenFp8s(uint32_t bytes) {
   return MultiplyBf16s((apart & 0x80008000U) | (apart & 0x7f007f00U) >> 4, 0x7b807b80U);
 }
 
-// The key of `position` for one KV head, which `block` holds. Its value is ValueOffset() further.
+// The key with that number for one KV head, which `block` holds. Its value is ValueOffset()
+// further.
 template <typename Element>
-BATON_DEVICE Element* KeyAt(const KvLayer& kv, BlockId block, int kv_head, int position) {
+BATON_DEVICE Element* KeyAt(const KvLayer& kv, BlockId block, int kv_head, int key) {
   const int64_t head = int64_t{block} * kv.kv_heads + kv_head;
   return static_cast<Element*>(kv.data) +
-         (head * 2 * kv.block_size + (position & (kv.block_size - 1))) * kv.head_size;
+         (head * 2 * kv.block_size + (key & (kv.block_size - 1))) * kv.head_size;
 }
 BATON_DEVICE int ValueOffset(const KvLayer& kv) { return kv.block_size * kv.head_size; }
 

@@ -26,6 +26,7 @@ inline constexpr int kKernelRevision = 1;
 void LoadRowKernels();
 void LoadMatMulKernels();
 void LoadAttentionKernels();
+void LoadFoldKernels();
 void LoadSamplerKernel();
 void LoadBlockCopyKernel();
 
@@ -43,10 +44,12 @@ struct KvLayer {
 struct EmbedArgs {
   const RowInfo* rows;
   const Sample* samples;  // Of the pass before.
-  const uint16_t* table;  // [vocabulary, cols]
+  const uint16_t* table;  // [num_tokens, cols]
   float* out;             // [num_rows, cols]
   int num_rows;
-  int cols;  // A multiple of 4.
+  int cols;             // A multiple of 4.
+  TokenId first_token;  // Of the table. Tokens outside it give zeros.
+  int num_tokens;
 };
 void LaunchEmbed(const EmbedArgs& args, StreamRef stream);
 
@@ -76,6 +79,23 @@ struct PickColumnsArgs {
   Tensor to;
 };
 void LaunchPickColumns(const PickColumnsArgs& args, StreamRef stream);
+
+// See Backend::SumParts().
+struct SumPartsArgs {
+  const float* parts;  // [num_parts, count]
+  float* to;           // [count]
+  int num_parts;
+  int64_t count;  // A multiple of 4.
+  bool add;
+};
+void LaunchSumParts(const SumPartsArgs& args, StreamRef stream);
+
+// See Backend::JoinColumns().
+struct JoinColumnsArgs {
+  Tensor parts;  // [parts * to.rows, the width of each]
+  Tensor to;
+};
+void LaunchJoinColumns(const JoinColumnsArgs& args, StreamRef stream);
 
 struct GateArgs {
   const uint16_t* gate_up;  // [num_rows, 2 cols]
@@ -155,6 +175,7 @@ struct AttentionArgs {
   const int32_t* lists;
   const uint16_t* qkv;  // [num_rows, heads + 2 kv_heads, head_size]
   uint16_t* out;        // [num_rows, heads, head_size]
+  float* states;        // For a shard, in place of `out`: [num_rows, heads] partials.
   float* partials;      // [partials, heads, PartialFloats(head_size)]
   KvLayer kv;
   int num_rows;
@@ -163,12 +184,24 @@ struct AttentionArgs {
   int partition_size;
   float scale;  // log2(e) / sqrt(head_size), times the keys' scale.
 };
-// A partition's state for one query: its weighted values, then its maximum and its sum.
-constexpr int PartialFloats(int head_size) { return head_size + 2; }
+// The state of one query over a partition or a shard: its weighted values, its maximum, its sum
+// and two zeros.
+constexpr int PartialFloats(int head_size) { return head_size + 4; }
 // Any number of thread blocks gives the same result.
 void LaunchAttention(const AttentionArgs& args, int thread_blocks, StreamRef stream);
-// Finishes the rows that LaunchAttention() left as partials.
+// Finishes the rows that LaunchAttention() left as partials. In a shard it also gives the empty
+// state to rows with no keys, padding included.
 void LaunchAttentionMerge(const AttentionArgs& args, StreamRef stream);
+
+struct FoldShardsArgs {
+  const float* states;  // [num_shards, num_queries, PartialFloats(head_size)]
+  uint16_t* out;        // [num_queries, head_size]: zeros where no shard has a key.
+  int num_shards;
+  int num_queries;
+  int head_size;
+  float value_scale;
+};
+void LaunchFoldShards(const FoldShardsArgs& args, StreamRef stream);
 
 struct SamplerArgs {
   const SampleInfo* samples;

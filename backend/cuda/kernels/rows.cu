@@ -1,4 +1,5 @@
-// The kernels that treat each row alone: embedding, norm, copies, gate, quantization and rotation.
+// The kernels that treat each row alone: embedding, norm, copies, sums, gate, quantization and
+// rotation.
 #include "backend/cuda/kernels/common.h"
 
 namespace baton::gpu {
@@ -41,10 +42,12 @@ int ThreadsFor(int cols, int limit) {
 BATON_KERNEL(kMaxThreads) Embed(BATON_ARGS EmbedArgs args) {
   const RowInfo row = args.rows[blockIdx.x];
   const TokenId token = row.token < 0 ? args.samples[~row.token].token : row.token;
-  const uint16_t* from = args.table + int64_t{token} * args.cols;
+  const int index = token - args.first_token;
+  const bool is_here = index >= 0 && index < args.num_tokens;
+  const uint16_t* from = args.table + int64_t{is_here ? index : 0} * args.cols;
   float* to = args.out + int64_t{blockIdx.x} * args.cols;
   for (int col = 4 * threadIdx.x; col < args.cols; col += 4 * blockDim.x) {
-    Store4(to + col, Load4(from + col));
+    Store4(to + col, is_here ? Load4(from + col) : Floats4{});
   }
 }
 
@@ -95,6 +98,34 @@ BATON_KERNEL(kPickThreads) PickColumns(BATON_ARGS PickColumnsArgs args) {
       static_cast<const float*>(args.from.data) + int64_t{blockIdx.x} * args.from.cols;
   float* to = static_cast<float*>(args.to.data) + int64_t{blockIdx.x} * args.to.cols;
   to[col] = source < 0 ? kMinusInfinity : from[source];
+}
+
+constexpr int kPartThreads = 256;
+
+BATON_DEVICE Floats4 Add4(Floats4 sum, const Floats4& x) {
+  BATON_UNROLL
+  for (int i = 0; i < 4; ++i) sum.at[i] += x.at[i];
+  return sum;
+}
+
+BATON_KERNEL(kPartThreads) SumParts(BATON_ARGS SumPartsArgs args) {
+  const int64_t at = 4 * (int64_t{blockIdx.x} * kPartThreads + threadIdx.x);
+  if (at >= args.count) return;
+  Floats4 sum = Load4(args.parts + at);
+  BATON_UNROLL_BY_4
+  for (int part = 1; part < args.num_parts; ++part) {
+    sum = Add4(sum, Load4(args.parts + part * args.count + at));
+  }
+  Store4(args.to + at, args.add ? Add4(Load4(args.to + at), sum) : sum);
+}
+
+BATON_KERNEL(kPartThreads) JoinColumns(BATON_ARGS JoinColumnsArgs args) {
+  const int col = blockIdx.y * kPartThreads + threadIdx.x;
+  if (col >= args.to.cols) return;
+  const int width = args.parts.cols;
+  const int64_t from_row = int64_t{col / width} * args.to.rows + blockIdx.x;
+  static_cast<float*>(args.to.data)[int64_t{blockIdx.x} * args.to.cols + col] =
+      static_cast<const float*>(args.parts.data)[from_row * width + col % width];
 }
 
 constexpr int kGateThreads = 256;
@@ -184,7 +215,7 @@ Rotate(BATON_ARGS RotateArgs args) {
     x[i] = FromBf16(data[Lane() + kWarpSize * i]);
     if (args.bias) x[i] += args.bias[head * kHeadSize + Lane() + kWarpSize * i];
   }
-  if (row.length == 0) return;
+  if (row.length == 0 || (head >= args.heads && row.block == kNoBlock)) return;
   const int position = row.length - 1;
 
   const bool is_value = head >= first_value_head;
@@ -195,12 +226,13 @@ Rotate(BATON_ARGS RotateArgs args) {
   }
   if (head < args.heads) return StoreHead(x, data);
   const int kv_head = head - (is_value ? first_value_head : args.heads);
+  const int key = row.num_keys - 1;
   const int offset = is_value ? ValueOffset(args.kv) : 0;
   if (args.kv.fp8) {
     StoreHead(x, is_value ? args.kv.value_scale : args.kv.key_scale,
-              KeyAt<Fp8>(args.kv, row.block, kv_head, position) + offset);
+              KeyAt<Fp8>(args.kv, row.block, kv_head, key) + offset);
   } else {
-    StoreHead(x, KeyAt<uint16_t>(args.kv, row.block, kv_head, position) + offset);
+    StoreHead(x, KeyAt<uint16_t>(args.kv, row.block, kv_head, key) + offset);
   }
 }
 
@@ -211,6 +243,8 @@ void LoadRowKernels() {
   Load(RmsNorm, sizeof(ReduceScratch));
   Load(CopyRows);
   Load(PickColumns);
+  Load(SumParts);
+  Load(JoinColumns);
   Load(Gate);
   Load(Quantize, sizeof(ReduceScratch));
   Load(Rotate<64>);
@@ -233,6 +267,16 @@ void LaunchCopyRows(const CopyRowsArgs& args, StreamRef stream) {
 void LaunchPickColumns(const PickColumnsArgs& args, StreamRef stream) {
   const dim3 grid(args.to.rows, CeilDiv(args.to.cols, kPickThreads));
   Launch(PickColumns, grid, kPickThreads, 0, stream, args);
+}
+
+void LaunchSumParts(const SumPartsArgs& args, StreamRef stream) {
+  const int blocks = CeilDiv(static_cast<int>(args.count / 4), kPartThreads);
+  Launch(SumParts, dim3(blocks), kPartThreads, 0, stream, args);
+}
+
+void LaunchJoinColumns(const JoinColumnsArgs& args, StreamRef stream) {
+  const dim3 grid(args.to.rows, CeilDiv(args.to.cols, kPartThreads));
+  Launch(JoinColumns, grid, kPartThreads, 0, stream, args);
 }
 
 void LaunchGate(const GateArgs& args, StreamRef stream) {
