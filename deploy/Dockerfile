@@ -6,23 +6,23 @@ ARG BASE=debian:13-slim
 FROM ${BASE} AS source
 RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates curl
 # The toolchain and the compiled files outlive a build in a cache mount.
-ARG BATON_CACHE=/cache
+ARG BATON_CACHE=/var/cache/baton
 ENV BATON_CACHE=${BATON_CACHE}
 WORKDIR /src
 COPY . .
 
 FROM source AS build-cpu
-RUN --mount=type=cache,target=/cache,sharing=locked ./dev install /out && ./dev bazel shutdown
+RUN --mount=type=cache,target=/var/cache/baton,sharing=locked ./dev install /out && ./dev bazel shutdown
 
 FROM source AS build-cuda
-RUN --mount=type=cache,target=/cache,sharing=locked ./dev install --cuda /out && ./dev bazel shutdown
+RUN --mount=type=cache,target=/var/cache/baton,sharing=locked ./dev install --cuda /out && ./dev bazel shutdown
 
 FROM ${BASE} AS runtime
 # For the hub. The package would bring along a second OpenSSL.
 COPY --from=source /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-RUN groupadd --gid 65532 baton && useradd --uid 65532 --gid baton --no-log-init baton && \
-    install -d -o baton -g baton /models
-ENV HF_HOME=/models
+RUN echo baton:x:65532:65532::/cache:/usr/sbin/nologin >>/etc/passwd && echo baton:x:65532: >>/etc/group && \
+    install -d -o baton -g baton /cache
+ENV HF_HOME=/cache
 EXPOSE 8000 50051
 ENTRYPOINT ["baton"]
 CMD ["serve", "--host", "0.0.0.0"]

@@ -1,4 +1,4 @@
-"""An installation and an unpacked archive serve in a root that holds only them and the C library."""
+"""An installation and an unpacked archive serve in a root that holds little else."""
 
 import os
 import re
@@ -33,7 +33,7 @@ def package(mode: str, folder: Path) -> subprocess.CompletedProcess[str]:
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """A file system with the host's glibc and a model: no checkout, no environment, not even /etc."""
+    """The host's glibc and a model: no checkout, no environment, not even /etc."""
     root = tmp_path_factory.mktemp("root")
     for folder in ("dev", "proc", "sys", "tmp", "lib64"):
         (root / folder).mkdir()
