@@ -66,9 +66,32 @@ baton_test(
 
 baton_library(
     name = "grpc_setup",
+    srcs = [
+        "grpc_credentials.cc",
+        "grpc_credentials.h",
+        "grpc_setup.cc",
+    ],
     deps = [
+        ":clock",
+        ":status",
+        "//base/security:api_keys",
+        "//base/security:options",
+        "//base/security:tls_identity",
         "@env//:grpc",
         "@env//:grpc_reflection",
+    ],
+)
+
+baton_library(
+    name = "router_channel",
+    deps = [
+        ":grpc_setup",
+        ":status",
+        "//base/files:small_file",
+        "//base/http:certificates",
+        "//base/security:api_keys",
+        "//base/security:options",
+        "@env//:grpc",
     ],
 )
 

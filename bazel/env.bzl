@@ -12,6 +12,7 @@ _LIBRARIES = {
     "pcre2": ["libpcre2-8"],
     "prometheus": ["prometheus-cpp-core"],
     "protobuf": ["protobuf"],
+    "ssl": ["libssl", "libcrypto"],
     "utf8proc": ["libutf8proc"],
     "xxhash": ["libxxhash"],
 }

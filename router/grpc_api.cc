@@ -224,12 +224,15 @@ class ClusterService final : public v1::Cluster::CallbackService {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<GrpcApi>> GrpcApi::Start(const std::string& host, int port,
-                                                        Limits limits, Dispatcher& dispatcher) {
+                                                        Limits limits,
+                                                        const PublicGrpcOptions& options,
+                                                        Dispatcher& dispatcher) {
   std::unique_ptr<GrpcApi> api(new GrpcApi);
   api->inference_ = std::make_unique<InferenceService>(Site{dispatcher, limits, api->open_calls_});
   api->cluster_ = std::make_unique<ClusterService>(dispatcher);
-  ASSIGN_OR_RETURN(api->server_,
-                   GrpcServer::Start(host, port, {api->inference_.get(), api->cluster_.get()}));
+  ASSIGN_OR_RETURN(
+      api->server_,
+      GrpcServer::StartPublic(host, port, {api->inference_.get(), api->cluster_.get()}, options));
   api->SetServing(false);
   return api;
 }

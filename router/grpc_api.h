@@ -24,7 +24,9 @@ class GrpcApi {
 
   // `dispatcher` must outlive it. Health starts as NOT_SERVING.
   static absl::StatusOr<std::unique_ptr<GrpcApi>> Start(const std::string& host, int port,
-                                                        Limits limits, Dispatcher& dispatcher);
+                                                        Limits limits,
+                                                        const PublicGrpcOptions& options,
+                                                        Dispatcher& dispatcher);
   ~GrpcApi();
 
   void SetServing(bool serving);

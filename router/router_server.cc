@@ -9,6 +9,8 @@
 
 #include "base/http/http_server.h"
 #include "base/http/probes.h"
+#include "base/security/api_keys.h"
+#include "base/security/tls_identity.h"
 #include "base/status.h"
 #include "metrics/registry.h"
 #include "router/dispatcher.h"
@@ -69,16 +71,23 @@ absl::StatusOr<std::unique_ptr<RouterServer>> RouterServer::Start(const RouterOp
   if (options.decode.empty()) {
     return absl::InvalidArgumentError("--decode needs the address of at least one node");
   }
+  ASSIGN_OR_RETURN(const auto api_keys, ApiKeys::Load(options.api_keys));
+  ASSIGN_OR_RETURN(const auto tls, TlsIdentity::Load(options.tls));
   ASSIGN_OR_RETURN(ServedModel model, ServedModel::Load(options));
   auto parts = std::make_unique<Parts>(std::move(model), options);
   ASSIGN_OR_RETURN(parts->http,
-                   HttpServer::Start(
-                       options.host, options.port, parts->Routes(options),
-                       {.max_unsent_bytes = options.max_unsent_bytes, .refusal = RefusalResponse}));
-  ASSIGN_OR_RETURN(parts->grpc, GrpcApi::Start(options.host, options.grpc_port,
-                                               {options.max_unsent_bytes, options.max_reply_bytes,
-                                                options.unread_timeout},
-                                               parts->dispatcher));
+                   HttpServer::Start(options.host, options.port, parts->Routes(options),
+                                     {.max_unsent_bytes = options.max_unsent_bytes,
+                                      .api_keys = api_keys,
+                                      .tls = tls,
+                                      .refusal = RefusalResponse}));
+  ASSIGN_OR_RETURN(
+      parts->grpc,
+      GrpcApi::Start(
+          options.host, options.grpc_port,
+          {options.max_unsent_bytes, options.max_reply_bytes, options.unread_timeout},
+          {.api_keys = api_keys, .tls = tls, .max_connection_age = options.grpc_max_connection_age},
+          parts->dispatcher));
   parts->dispatcher.Start([&grpc = *parts->grpc](bool ready) { grpc.SetServing(ready); });
   return std::unique_ptr<RouterServer>(new RouterServer(std::move(parts)));
 }

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "base/security/options.h"
 #include "router/resolver.h"
 #include "router/routing_options.h"
 #include "router/serving_options.h"
@@ -16,6 +17,10 @@ struct RouterOptions : RoutingOptions, ServingOptions {
   std::string host = "127.0.0.1";
   int port = 8000;  // HTTP. For either port, 0 takes a free one.
   int grpc_port = 50051;
+  KeySource api_keys;  // With none, anyone may call.
+  TlsFiles tls;        // For both ports.
+  // A gRPC client is told to connect anew after about this long. Its open calls go on. 0 is never.
+  Duration grpc_max_connection_age{};
   // A client that falls this far behind, beyond what its connection buffers, loses its request.
   size_t max_unsent_bytes = 4 << 20;
   // An HTTP reply that is not streamed is given up at this size. A stream may also be this far

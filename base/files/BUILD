@@ -29,3 +29,14 @@ baton_test(
         ":temp_folder",
     ],
 )
+
+baton_library(name = "small_file")
+
+baton_library(
+    name = "file_watch",
+    deps = [
+        ":small_file",
+        "//base:clock",
+        "//base:status",
+    ],
+)

@@ -10,6 +10,8 @@ baton_library(
 baton_library(
     name = "http_server",
     srcs = [
+        "client_socket.cc",
+        "client_socket.h",
         "connection.cc",
         "connection.h",
         "http_server.cc",
@@ -25,6 +27,9 @@ baton_library(
         "//base:clock",
         "//base:percent",
         "//base:status",
+        "//base/security:api_keys",
+        "//base/security:tls_identity",
+        "@env//:ssl",
     ],
 )
 
@@ -38,5 +43,6 @@ baton_test(
     deps = [
         ":http_server",
         ":probes",
+        "//base/security:api_keys",
     ],
 )

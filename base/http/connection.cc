@@ -7,8 +7,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/http/client_socket.h"
 #include "base/http/request_parser.h"
 #include "base/http/responder.h"
+#include "base/security/api_keys.h"
 
 namespace baton {
 namespace {
@@ -26,22 +28,38 @@ std::string NoSuchPath(const std::vector<HttpRoute>& routes) {
   return "no such path: this server has " + absl::StrJoin(routes, ", ", describe);
 }
 
+bool HasPath(const HttpRoute& route, const ParsedRequest& request) {
+  return route.below ? request.path.starts_with(route.path) : request.path == route.path;
+}
+
+bool Answers(const HttpRoute& route, const ParsedRequest& request) {
+  return HasPath(route, request) &&
+         (route.method == request.method || (request.method == "HEAD" && route.method == "GET"));
+}
+
+HttpAccess AccessFor(const std::vector<HttpRoute>& routes, const ParsedRequest& request) {
+  const auto route =
+      std::ranges::find_if(routes, [&](const HttpRoute& each) { return Answers(each, request); });
+  return route == routes.end() || request.has_body ? HttpAccess::kKey : route->access;
+}
+
 // One client's socket, kept alive by its pending operations. A read is always pending, so that a
 // hang-up shows at once whatever the handler does. Requests are answered one at a time.
 class Connection final : public AnswerSink, public std::enable_shared_from_this<Connection> {
  public:
   Connection(tcp::socket socket, HttpSite& site)
-      : site_(site), socket_(std::move(socket)), timer_(socket_.get_executor()) {}
+      : site_(site), timer_(socket.get_executor()), socket_(std::move(socket)) {}
   ~Connection() override {
     ReleaseExchange();
     Hold(0);
   }
 
   void Start() {
-    error_code ignored;
-    socket_.set_option(tcp::no_delay(true), ignored);
     AwaitRequest();
-    Read();
+    socket_.Open(site_.options.tls.get(),
+                 [self = shared_from_this()](error_code error, size_t /*size*/) {
+                   error ? self->Close() : self->Read();
+                 });
     WatchDeadline();
   }
 
@@ -83,8 +101,7 @@ class Connection final : public AnswerSink, public std::enable_shared_from_this<
     const std::function<void()> on_hang_up = exchange ? exchange->on_hang_up : nullptr;
     ReleaseExchange();
     Enter(Phase::kLingering);
-    error_code ignored;
-    socket_.close(ignored);
+    socket_.Close();
     timer_.cancel();
     if (exchange) exchange->hung_up = true;
     if (on_hang_up) on_hang_up();
@@ -100,6 +117,7 @@ class Connection final : public AnswerSink, public std::enable_shared_from_this<
 
   void AwaitRequest() {
     Enter(Phase::kReading);
+    has_header_ = false;
     in_body_ = false;
     parser_.emplace(site_.options);
     deadline_ = Clock::now() + site_.options.idle_timeout;
@@ -107,9 +125,9 @@ class Connection final : public AnswerSink, public std::enable_shared_from_this<
   }
 
   void Read() {
-    socket_.async_read_some(
-        asio::buffer(buffer_),
-        [self = shared_from_this()](error_code error, size_t size) { self->OnRead(error, size); });
+    socket_.Read(asio::buffer(buffer_), [self = shared_from_this()](error_code error, size_t size) {
+      self->OnRead(error, size);
+    });
   }
 
   void OnRead(error_code error, size_t size) {
@@ -135,10 +153,24 @@ class Connection final : public AnswerSink, public std::enable_shared_from_this<
            site_.unhandled_bytes > site_.options.max_unhandled_bytes;
   }
 
+  // Once for each request, before its body is waited for.
+  void OnHeader(const ParsedRequest& request) {
+    if (request.progress == ParsedRequest::Progress::kRefused) return;
+    const HttpOptions& options = site_.options;
+    const HttpAccess access = AccessFor(site_.routes, request);
+    if (access != HttpAccess::kProbe && options.tls && !socket_.encrypted()) {
+      return parser_->Refuse(400, "this server needs TLS: use https://");
+    }
+    if (access != HttpAccess::kKey || !options.api_keys) return;
+    const absl::Status known = options.api_keys->Check(request.Header("Authorization"));
+    if (!known.ok()) parser_->Refuse(401, std::string(known.message()));
+  }
+
   void Parse() {
     using enum ParsedRequest::Progress;
     ParsedRequest& request = parser_->Feed(input_);
     if (request.progress == kInHeader) return;
+    if (!std::exchange(has_header_, true)) OnHeader(request);
     if (request.progress == kInBody && HoldsTooMuch()) {
       parser_->Refuse(429, "the server is reading too many large bodies at once");
     }
@@ -165,14 +197,12 @@ class Connection final : public AnswerSink, public std::enable_shared_from_this<
   void Route(ParsedRequest& request) {
     std::vector<std::string_view> methods;
     for (const HttpRoute& route : site_.routes) {
-      if (route.below ? !request.path.starts_with(route.path) : request.path != route.path)
-        continue;
-      if (route.method == request.method || (head_only_ && route.method == "GET")) {
+      if (Answers(route, request)) {
         if (route.below)
           return Open()->Respond(route.below(request.path.substr(route.path.size())));
         return route.handler(std::move(request.body), Open());
       }
-      methods.push_back(route.method);
+      if (HasPath(route, request)) methods.push_back(route.method);
     }
     if (methods.empty()) return Respond(site_.options.refusal(404, NoSuchPath(site_.routes)));
     const std::string allowed = absl::StrJoin(methods, ", ");
@@ -215,12 +245,12 @@ class Connection final : public AnswerSink, public std::enable_shared_from_this<
     writing_ = !sending_.empty();
     if (!writing_) return OnFlushed();
     deadline_ = Clock::now() + site_.options.stall_timeout;
-    socket_.async_write_some(asio::buffer(sending_) + sent_,
-                             [self = shared_from_this()](error_code error, size_t size) {
-                               if (error || !self->socket_.is_open()) return self->Close();
-                               self->sent_ += size;
-                               self->Flush();
-                             });
+    socket_.WriteSome(asio::buffer(sending_) + sent_,
+                      [self = shared_from_this()](error_code error, size_t size) {
+                        if (error || !self->socket_.is_open()) return self->Close();
+                        self->sent_ += size;
+                        self->Flush();
+                      });
   }
 
   void OnFlushed() {
@@ -233,8 +263,7 @@ class Connection final : public AnswerSink, public std::enable_shared_from_this<
       // Closing with unread input would reset the connection, and could cost the client the answer.
       Enter(Phase::kLingering);
       deadline_ = Clock::now() + site_.options.stall_timeout;
-      error_code ignored;
-      socket_.shutdown(tcp::socket::shutdown_send, ignored);
+      socket_.EndWrites(shared_from_this());
     }
   }
 
@@ -249,14 +278,15 @@ class Connection final : public AnswerSink, public std::enable_shared_from_this<
   }
 
   HttpSite& site_;
-  tcp::socket socket_;
   asio::steady_timer timer_;
+  ClientSocket socket_;
   Deadline deadline_;
   Phase phase_ = Phase::kReading;
 
   std::array<char, 8192> buffer_;
   std::string input_;  // Read and not yet parsed.
   std::optional<RequestParser> parser_;
+  bool has_header_ = false;
   bool in_body_ = false;
   size_t held_ = 0;  // This connection's part of `unhandled_bytes`.
 

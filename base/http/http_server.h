@@ -15,6 +15,9 @@
 
 namespace baton {
 
+class ApiKeys;
+class TlsIdentity;
+
 struct HttpResponse {
   int status = 200;
   std::string content_type = "text/plain; charset=utf-8";
@@ -42,6 +45,13 @@ class HttpResponder {
   virtual void OnHangUp(std::function<void()> callback) = 0;
 };
 
+// What a request needs on a server that has keys or TLS. One with a body always needs both.
+enum class HttpAccess {
+  kKey,    // A key, and TLS.
+  kNoKey,  // Only TLS.
+  kProbe,  // Neither.
+};
+
 struct HttpRoute {
   std::string method;
   std::string path;  // Matched after percent-decoding. A query string is ignored.
@@ -49,6 +59,7 @@ struct HttpRoute {
   std::function<void(std::string body, std::shared_ptr<HttpResponder> responder)> handler;
   // In place of `handler`: answers for every path that begins with `path`, given the rest of it.
   std::function<HttpResponse(std::string_view rest)> below;
+  HttpAccess access = HttpAccess::kKey;
 };
 
 struct HttpOptions {
@@ -63,7 +74,12 @@ struct HttpOptions {
   Duration idle_timeout = std::chrono::seconds(75);
   // For a whole body to arrive, and for a client that takes no bytes to take some.
   Duration stall_timeout = std::chrono::seconds(60);
-  // Words the server's own refusals: 400, 404, 405, 413, 429 and 431.
+  // With these, a request that lacks a key gets 401 as soon as its header is read, whether or not
+  // its path exists.
+  std::shared_ptr<const ApiKeys> api_keys;
+  // With this, the port speaks TLS. It still answers probes in plain HTTP, and the rest with 400.
+  std::shared_ptr<const TlsIdentity> tls;
+  // Words the server's own refusals: 400, 401, 404, 405, 413, 429 and 431.
   std::function<HttpResponse(int status, std::string_view message)> refusal =
       [](int status, std::string_view message) {
         return HttpResponse{.status = status, .body = std::string(message) + "\n"};

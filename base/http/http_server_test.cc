@@ -12,6 +12,7 @@
 #include "absl/log/check.h"
 #include "absl/synchronization/notification.h"
 #include "base/http/probes.h"
+#include "base/security/api_keys.h"
 #include "base/testing.h"
 
 namespace baton {
@@ -66,8 +67,9 @@ std::string Post(std::string_view body, std::string_view headers = "") {
 class HttpServerTest : public testing::Test {
  protected:
   void Start(HttpOptions options = {}) {
-    std::vector<HttpRoute> routes = ProbeRoutes(
-        {[] { return true; }, [this] { return ready_.load(); }, [] { return "baton_up 1\n"; }});
+    std::vector<HttpRoute> routes = ProbeRoutes({.healthy = [] { return true; },
+                                                 .ready = [this] { return ready_.load(); },
+                                                 .metrics = [] { return "baton_up 1\n"; }});
     routes.push_back({"POST", "/echo", [](const std::string& body, const auto& responder) {
                         responder->Respond({.body = "[" + body + "]"});
                       }});
@@ -127,6 +129,30 @@ TEST_F(HttpServerTest, ServesProbesAndRefusesOtherPathsAndMethods) {
               StartsWith("HTTP/1.1 404"));
   EXPECT_THAT(Ask("HEAD /ready HTTP/1.1\r\n\r\n", "\r\n\r\n"),
               AllOf(StartsWith("HTTP/1.1 200"), testing::EndsWith("Length: 6\r\n\r\n")));
+}
+
+TEST_F(HttpServerTest, RefusesARequestWithoutAKeyBeforeItsBodyComes) {
+  Start({.api_keys = ApiKeys::Load({.keys = {"right"}}).value()});
+  EXPECT_THAT(Ask("HEAD /health HTTP/1.1\r\n\r\n", "\r\n\r\n"), StartsWith("HTTP/1.1 200"));
+  EXPECT_THAT(Ask(Post("a", "authorization: Bearer right\r\n"), "]"), EndsWith("[a]"));
+  // The connection has shown a key, but this request has not.
+  EXPECT_THAT(Ask(Post("b")), StartsWith("HTTP/1.1 401"));
+  for (const char* header : {
+           "POST /echo HTTP/1.1\r\nContent-Length: 9000000\r\nExpect: 100-continue",
+           "POST /echo HTTP/1.1\r\nTransfer-Encoding: chunked\r\nAuthorization: Bearer wrong",
+           "GET /health HTTP/1.1\r\nContent-Length: 9000000",
+           "POST /health HTTP/1.1",
+           "GET /health/../items/a HTTP/1.1",
+           "GET /items/a?/health HTTP/1.1",
+           "GET /other HTTP/1.1",
+       }) {
+    Socket client;
+    client.Connect(server_->port());
+    client.Send(absl::StrCat(header, "\r\n\r\n"));
+    EXPECT_THAT(client.ReadThrough(), AllOf(StartsWith("HTTP/1.1 401"), EndsWith("<closed>"),
+                                            HasSubstr("WWW-Authenticate: Bearer")))
+        << header;
+  }
 }
 
 TEST_F(HttpServerTest, RefusesWhatIsTooLargeOrNotHttpAndCloses) {

@@ -18,7 +18,8 @@ struct Probes {
 };
 
 // A route that answers at once. `answer` must not block.
-HttpRoute GetRoute(std::string path, std::function<HttpResponse()> answer);
+HttpRoute GetRoute(std::string path, std::function<HttpResponse()> answer,
+                   HttpAccess access = HttpAccess::kKey);
 
 std::vector<HttpRoute> ProbeRoutes(Probes probes);
 

@@ -13,6 +13,13 @@ namespace baton {
 
 namespace http = boost::beast::http;
 
+std::string_view ParsedRequest::Header(std::string_view name) const {
+  for (const auto& [given, value] : headers) {
+    if (absl::EqualsIgnoreCase(given, name)) return value;
+  }
+  return "";
+}
+
 struct RequestParser::Beast : http::request_parser<http::string_body> {};
 
 RequestParser::RequestParser(const HttpOptions& options)
@@ -54,6 +61,9 @@ void RequestParser::ReadHeader() {
   request_.progress = ParsedRequest::Progress::kInBody;
   request_.method = header.method_string();
   request_.path = PercentDecoded(target.substr(0, target.find('?')));
+  for (const auto& field : header)
+    request_.headers.emplace_back(field.name_string(), field.value());
+  request_.has_body = beast_->chunked() || beast_->content_length().value_or(0) > 0;
   request_.http_1_1 = header.version() >= 11;
   request_.keep_alive = request_.http_1_1 && header.keep_alive();
   request_.expects_continue =
@@ -64,6 +74,7 @@ void RequestParser::Refuse(int status, const std::string& message) {
   request_.progress = ParsedRequest::Progress::kRefused;
   request_.keep_alive = false;  // Where the next request would begin is unknown.
   request_.refusal = options_.refusal(status, message);
+  if (status == 401) request_.refusal.headers.emplace_back("WWW-Authenticate", "Bearer");
 }
 
 std::string StatusLine(int status) {

@@ -3,6 +3,9 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 #include "base/http/http_server.h"
 
@@ -11,10 +14,15 @@ namespace baton {
 struct ParsedRequest {
   enum class Progress { kInHeader, kInBody, kComplete, kRefused };
 
+  // The first header of that name, in any case. Empty if there is none.
+  std::string_view Header(std::string_view name) const;
+
   Progress progress = Progress::kInHeader;
   // Set once the header is whole.
   std::string method;
   std::string path;
+  std::vector<std::pair<std::string, std::string>> headers;
+  bool has_body = false;
   bool http_1_1 = true;
   bool keep_alive = false;
   bool expects_continue = false;

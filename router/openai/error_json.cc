@@ -51,7 +51,7 @@ HttpResponse ErrorResponse(const absl::Status& error) {
 }
 
 HttpResponse RefusalResponse(int status, std::string_view message) {
-  return Error(status, message, "null", "null");
+  return Error(status, message, "null", status == 401 ? R"("invalid_api_key")" : "null");
 }
 
 std::string ErrorEvents(const absl::Status& error) {
