@@ -55,6 +55,11 @@ baton_library(
 )
 
 baton_library(
+    name = "socket_messages",
+    deps = [":status"],
+)
+
+baton_library(
     name = "event_loop",
     deps = [":clock"],
 )
