@@ -42,7 +42,7 @@ baton_library(name = "collectives")
 
 baton_library(
     name = "kv_store",
-    deps = [":kv_layout"],
+    deps = [":rank_layout"],
 )
 
 baton_library(

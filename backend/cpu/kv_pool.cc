@@ -8,6 +8,39 @@
 #include "base/status.h"
 
 namespace baton::cpu {
+namespace {
+
+// KvPool::ForEachRun() for some slots of one head, whose elements have kElement bytes.
+template <size_t kElement, typename Copy>
+void ForEachRunOfSlots(std::byte* head, int block_size, int head_size, ContextShard slots,
+                       size_t offset, Copy copy) {
+  constexpr size_t kPair = 2 * kElement;
+  const int count = block_size / slots.ranks;
+  const int run = slots.interleave;
+  const int first = slots.Position(0);
+  const int turn = slots.ranks * run;
+  // The keys' rows follow one another, and the turns divide each.
+  for (int at = first; at < head_size / 2 * block_size; at += turn, offset += run * kPair) {
+    // A size that the compiler knows saves a call for every pair.
+    run == 1 ? copy(head + at * kPair, offset, kPair) : copy(head + at * kPair, offset, run * kPair);
+  }
+  const size_t row = head_size * kElement;
+  std::byte* values = head + block_size * row;
+  const size_t stride = count == 1 ? kElement : kPair;
+  for (int i = 0, slot = first; i < count; i += run, slot += turn) {
+    if (run > 1) {
+      copy(values + slot * row, offset + i * row, run * row);
+      continue;
+    }
+    std::byte* in_pool = values + (slot - slot % 2) * row + slot % 2 * kElement;
+    const size_t in_staging = offset + (i - i % 2) * row + i % 2 * kElement;
+    for (int col = 0; col < head_size; ++col) {
+      copy(in_pool + col * kPair, in_staging + col * stride, kElement);
+    }
+  }
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<KvPool>> KvPool::Create(KvLayout layout) {
   ASSIGN_OR_RETURN(Pages pages, MapPages(layout.bytes()));
@@ -25,34 +58,46 @@ absl::StatusOr<Staging> KvPool::NewStaging(size_t bytes, Memory /*memory*/) {
 }
 
 template <typename Copy>
-absl::Status KvPool::ForEachPiece(const KvRegion& region, Copy copy) {
-  RETURN_IF_ERROR(CheckRegion(layout_, region));
+absl::Status KvPool::ForEachRun(const KvRegion& region, const KvPart& part, Copy copy) {
+  RETURN_IF_ERROR(CheckRegion(layout_, region, part));
+  const KvShape& shape = layout_.shape();
+  const auto for_slots = shape.fp8 ? ForEachRunOfSlots<1, Copy> : ForEachRunOfSlots<2, Copy>;
   size_t offset = 0;
   for (int layer = region.first_layer; layer < region.first_layer + region.num_layers; ++layer) {
-    const size_t bytes = layout_.shape().LayerBytes(layer);
+    const IndexRange heads = part.Heads(shape, layer);
+    const size_t head_bytes = shape.LayerBytes(layer) / shape.kv_heads[layer];
     for (const BlockId block : region.blocks) {
-      copy(pages_.get() + layout_.Offset(layer, block), offset, bytes);
-      offset += bytes;
+      std::byte* first = pages_.get() + layout_.Offset(layer, block) + heads.first * head_bytes;
+      if (part.slots.ranks == 1) {
+        copy(first, offset, heads.count * head_bytes);
+      } else {
+        for (int i = 0; i < heads.count; ++i) {
+          for_slots(first + i * head_bytes, shape.block_size, shape.HeadSize(layer), part.slots,
+                    offset + i * head_bytes / part.slots.ranks, copy);
+        }
+      }
+      offset += part.LayerBytes(shape, layer);
     }
   }
   return absl::OkStatus();
 }
 
-absl::Status KvPool::Pack(const KvRegion& region, std::byte* staging) {
-  return ForEachPiece(region, [&](const std::byte* piece, size_t offset, size_t bytes) {
-    std::memcpy(staging + offset, piece, bytes);
+absl::Status KvPool::PackPart(const KvRegion& region, const KvPart& part, std::byte* staging) {
+  return ForEachRun(region, part, [staging](const std::byte* run, size_t offset, size_t bytes) {
+    std::memcpy(staging + offset, run, bytes);
   });
 }
 
-absl::Status KvPool::Unpack(const KvRegion& region, const std::byte* staging) {
-  return ForEachPiece(region, [&](std::byte* piece, size_t offset, size_t bytes) {
-    std::memcpy(piece, staging + offset, bytes);
+absl::Status KvPool::UnpackPart(const KvRegion& region, const KvPart& part,
+                                const std::byte* staging) {
+  return ForEachRun(region, part, [staging](std::byte* run, size_t offset, size_t bytes) {
+    std::memcpy(run, staging + offset, bytes);
   });
 }
 
 absl::Status KvPool::Zero(const KvRegion& region) {
-  return ForEachPiece(region, [](std::byte* piece, size_t /*offset*/, size_t bytes) {
-    std::memset(piece, 0, bytes);
+  return ForEachRun(region, {}, [](std::byte* run, size_t /*offset*/, size_t bytes) {
+    std::memset(run, 0, bytes);
   });
 }
 

@@ -3,7 +3,7 @@
 // One layer of a block holds each KV head in turn: its keys as Pair[head_size / 2, block_size],
 // then its values as Pair[block_size / 2, head_size]. Both pair up along the dimension that
 // attention sums over, so a tile becomes strips by plain copies. An FP8 pool has Fp8Pair in place
-// of Pair.
+// of Pair. A packed part with only one slot has its values unpaired.
 #pragma once
 
 #include <memory>
@@ -40,8 +40,9 @@ class KvPool final : public KvStore {
   const KvLayout& layout() const override { return layout_; }
   const std::byte* data() const override { return pages_.get(); }
   absl::StatusOr<Staging> NewStaging(size_t bytes, Memory memory) override;
-  absl::Status Pack(const KvRegion& region, std::byte* staging) override;
-  absl::Status Unpack(const KvRegion& region, const std::byte* staging) override;
+  absl::Status PackPart(const KvRegion& region, const KvPart& part, std::byte* staging) override;
+  absl::Status UnpackPart(const KvRegion& region, const KvPart& part,
+                          const std::byte* staging) override;
   absl::Status Zero(const KvRegion& region) override;
   absl::Status CopyFrom(const PeerPool& peer, const std::vector<BlockId>& sources,
                         const KvRegion& region) override;
@@ -79,9 +80,9 @@ class KvPool final : public KvStore {
   }
   int HeadSize(const KvHead& head) const { return layout_.shape().HeadSize(head.layer); }
 
-  // Calls copy(address in the pool, offset in staging, bytes) for each layer of each block.
+  // Calls copy(address in the pool, offset in staging, bytes) for each run of the part's bytes.
   template <typename Copy>
-  absl::Status ForEachPiece(const KvRegion& region, Copy copy);
+  absl::Status ForEachRun(const KvRegion& region, const KvPart& part, Copy copy);
 
   KvLayout layout_;
   Pages pages_;

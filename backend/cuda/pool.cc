@@ -33,12 +33,13 @@ absl::StatusOr<Staging> Pool::NewStaging(size_t bytes, Memory memory) {
   return Allocate(bytes, memory);
 }
 
-absl::Status Pool::Pack(const KvRegion& region, std::byte* staging) {
-  return CopyRegion(region, staging, /*unpack=*/false);
+absl::Status Pool::PackPart(const KvRegion& region, const KvPart& part, std::byte* staging) {
+  return CopyRegion(region, part, staging, /*unpack=*/false);
 }
 
-absl::Status Pool::Unpack(const KvRegion& region, const std::byte* staging) {
-  return CopyRegion(region, const_cast<std::byte*>(staging), /*unpack=*/true);
+absl::Status Pool::UnpackPart(const KvRegion& region, const KvPart& part,
+                              const std::byte* staging) {
+  return CopyRegion(region, part, const_cast<std::byte*>(staging), /*unpack=*/true);
 }
 
 absl::Status Pool::Zero(const KvRegion& region) {
@@ -76,20 +77,43 @@ void Pool::CopyBlocks(int layer, const std::byte* from, std::span<const BlockId>
   }
 }
 
-absl::Status Pool::CopyRegion(const KvRegion& region, std::byte* staging, bool unpack) {
-  RETURN_IF_ERROR(CheckRegion(layout_, region));
+void Pool::CopyPart(int layer, std::span<const BlockId> blocks, const KvPart& part,
+                    std::byte* staging, bool unpack) {
+  const IndexRange heads = part.Heads(layout_.shape(), layer);
+  if (heads.count == 0) return;
+  const size_t bytes = part.LayerBytes(layout_.shape(), layer);
+  const int num_blocks = static_cast<int>(blocks.size());
+  for (int first = 0; first < num_blocks; first += kMaxBlocksPerCopy) {
+    PartCopyArgs args{.kv = Layer(layer),
+                      .first_head = heads.first,
+                      .slots = part.slots,
+                      .staging = staging + first * bytes,
+                      .part_bytes = static_cast<int>(bytes),
+                      .unpack = unpack,
+                      .num_blocks = std::min(kMaxBlocksPerCopy, num_blocks - first)};
+    std::copy_n(blocks.begin() + first, args.num_blocks, args.blocks);
+    LaunchPartCopy(args, stream_.get());
+  }
+}
+
+absl::Status Pool::CopyRegion(const KvRegion& region, const KvPart& part, std::byte* staging,
+                              bool unpack) {
+  RETURN_IF_ERROR(CheckRegion(layout_, region, part));
   if (!KernelsCanReach(staging) || reinterpret_cast<uintptr_t>(staging) % 16 != 0) {
     return absl::InvalidArgumentError("a GPU can pack only to and from aligned staging buffers");
   }
   std::vector<BlockId> places(region.blocks.size());
   std::iota(places.begin(), places.end(), 0);
   for (int layer = region.first_layer; layer < region.first_layer + region.num_layers; ++layer) {
-    if (unpack) {
+    const size_t bytes = part.LayerBytes(layout_.shape(), layer);
+    if (bytes < layout_.shape().LayerBytes(layer)) {
+      CopyPart(layer, region.blocks, part, staging, unpack);
+    } else if (unpack) {
       CopyBlocks(layer, staging, places, LayerData(layer), region.blocks);
     } else {
       CopyBlocks(layer, LayerData(layer), region.blocks, staging, places);
     }
-    staging += layout_.shape().LayerBytes(layer) * places.size();
+    staging += bytes * places.size();
   }
   return Synchronize(stream_.get());
 }

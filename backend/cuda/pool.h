@@ -22,8 +22,9 @@ class Pool final : public KvStore {
   const std::byte* data() const override { return data_.get(); }
   absl::StatusOr<Staging> NewStaging(size_t bytes, Memory memory) override;
   // `staging` must point into the result of NewStaging(), at a multiple of 16 bytes.
-  absl::Status Pack(const KvRegion& region, std::byte* staging) override;
-  absl::Status Unpack(const KvRegion& region, const std::byte* staging) override;
+  absl::Status PackPart(const KvRegion& region, const KvPart& part, std::byte* staging) override;
+  absl::Status UnpackPart(const KvRegion& region, const KvPart& part,
+                          const std::byte* staging) override;
   absl::Status Zero(const KvRegion& region) override;
   absl::Status CopyFrom(const PeerPool& peer, const std::vector<BlockId>& sources,
                         const KvRegion& region) override;
@@ -35,7 +36,11 @@ class Pool final : public KvStore {
   // Enqueues copies of one layer's blocks between two arrays of them. Zeros if `from` is null.
   void CopyBlocks(int layer, const std::byte* from, std::span<const BlockId> from_blocks,
                   std::byte* to, std::span<const BlockId> to_blocks);
-  absl::Status CopyRegion(const KvRegion& region, std::byte* staging, bool unpack);
+  // Likewise between a part of one layer's blocks and staging.
+  void CopyPart(int layer, std::span<const BlockId> blocks, const KvPart& part, std::byte* staging,
+                bool unpack);
+  absl::Status CopyRegion(const KvRegion& region, const KvPart& part, std::byte* staging,
+                          bool unpack);
 
   KvLayout layout_;
   Buffer data_;

@@ -69,16 +69,33 @@ absl::Status TestStore::ForEachBlock(const KvRegion& region, const Copy& copy) {
   return absl::OkStatus();
 }
 
-absl::Status TestStore::Pack(const KvRegion& region, std::byte* staging) {
-  return ForEachBlock(region, [&](const std::byte* block, size_t bytes, auto... /*where*/) {
-    CopyBytes(staging, block, bytes);
+template <typename Copy>
+absl::Status TestStore::ForEachRun(const KvRegion& region, const KvPart& part, const Copy& copy) {
+  RETURN_IF_ERROR(CheckRegion(layout_, region, part));
+  const KvShape& shape = layout_.shape();
+  return ForEachBlock(region, [&](std::byte* block, size_t bytes, int layer, size_t /*place*/) {
+    const size_t slot_bytes = bytes / shape.kv_heads[layer] / shape.block_size;
+    const IndexRange heads = part.Heads(shape, layer);
+    block += slot_bytes * heads.first * shape.block_size;
+    const int rows = heads.count * shape.block_size / part.slots.ranks;
+    const int run = part.slots.ranks == 1 ? rows : part.slots.interleave;
+    for (int row = 0; row < rows; row += run) {
+      copy(block + part.slots.Position(row) * slot_bytes, run * slot_bytes);
+    }
+  });
+}
+
+absl::Status TestStore::PackPart(const KvRegion& region, const KvPart& part, std::byte* staging) {
+  return ForEachRun(region, part, [&](const std::byte* run, size_t bytes) {
+    CopyBytes(staging, run, bytes);
     staging += bytes;
   });
 }
 
-absl::Status TestStore::Unpack(const KvRegion& region, const std::byte* staging) {
-  return ForEachBlock(region, [&](std::byte* block, size_t bytes, auto... /*where*/) {
-    CopyBytes(block, staging, bytes);
+absl::Status TestStore::UnpackPart(const KvRegion& region, const KvPart& part,
+                                   const std::byte* staging) {
+  return ForEachRun(region, part, [&](std::byte* run, size_t bytes) {
+    CopyBytes(run, staging, bytes);
     staging += bytes;
   });
 }

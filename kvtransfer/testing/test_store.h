@@ -29,8 +29,10 @@ class TestStore final : public KvStore {
   const KvLayout& layout() const override { return layout_; }
   const std::byte* data() const override { return pool_.get(); }
   absl::StatusOr<Staging> NewStaging(size_t bytes, Memory memory) override;
-  absl::Status Pack(const KvRegion& region, std::byte* staging) override;
-  absl::Status Unpack(const KvRegion& region, const std::byte* staging) override;
+  // A head's bytes are those of each slot in turn.
+  absl::Status PackPart(const KvRegion& region, const KvPart& part, std::byte* staging) override;
+  absl::Status UnpackPart(const KvRegion& region, const KvPart& part,
+                          const std::byte* staging) override;
   absl::Status Zero(const KvRegion& region) override;
   absl::Status CopyFrom(const PeerPool& peer, const std::vector<BlockId>& sources,
                         const KvRegion& region) override;
@@ -54,6 +56,8 @@ class TestStore final : public KvStore {
  private:
   template <typename Copy>
   absl::Status ForEachBlock(const KvRegion& region, const Copy& copy);
+  template <typename Copy>
+  absl::Status ForEachRun(const KvRegion& region, const KvPart& part, const Copy& copy);
   bool Matches(std::span<const BlockId> blocks, uint64_t seed, int filled_layers) const;
   std::byte* At(int layer, BlockId block) const {
     return pool_.get() + layout_.Offset(layer, block);

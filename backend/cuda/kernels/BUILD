@@ -12,6 +12,7 @@ baton_library(
         "step_data.h",
     ],
     deps = [
+        "//backend:context_shard",
         "//backend:sampling",
         "//backend:tensor",
     ],

@@ -1,4 +1,5 @@
-// Copies one layer's blocks between a pool and a staging buffer or another pool, or zeroes them.
+// Copies one layer's blocks, or parts of them, between a pool and a staging buffer or another pool,
+// or zeroes them.
 #include "backend/cuda/kernels/common.h"
 
 namespace baton::gpu {
@@ -31,13 +32,42 @@ BATON_KERNEL(kThreads) BlockCopy(BATON_ARGS BlockCopyArgs args) {
   }
 }
 
+BATON_KERNEL(kThreads) PartCopy(BATON_ARGS PartCopyArgs args) {
+  const int index = blockIdx.x * kThreads + threadIdx.x;
+  const int end = args.part_bytes / kBytes;
+  if (index >= end) return;
+  const KvLayer& kv = args.kv;
+  // A row is one key or one value, and a plane is a head's keys or its values.
+  const int per_row = kv.head_size * (kv.fp8 ? 1 : 2) / kBytes;
+  const int row = index / per_row;
+  const int slots = kv.block_size / args.slots.ranks;
+  const int64_t plane =
+      (int64_t{args.blocks[blockIdx.y]} * kv.kv_heads + args.first_head) * 2 + row / slots;
+  Bytes16* stored = static_cast<Bytes16*>(kv.data) + index % per_row +
+                    (plane * kv.block_size + args.slots.Position(row % slots)) * per_row;
+  Bytes16* packed = reinterpret_cast<Bytes16*>(args.staging) + int64_t{end} * blockIdx.y + index;
+  if (args.unpack) {
+    *stored = *packed;
+  } else {
+    *packed = *stored;
+  }
+}
+
 }  // namespace
 
-void LoadBlockCopyKernel() { Load(BlockCopy); }
+void LoadBlockCopyKernel() {
+  Load(BlockCopy);
+  Load(PartCopy);
+}
 
 void LaunchBlockCopy(const BlockCopyArgs& args, StreamRef stream) {
   const dim3 grid(CeilDiv(args.block_bytes, kBytes * kPerThread * kThreads), args.num_blocks);
   Launch(BlockCopy, grid, kThreads, 0, stream, args);
+}
+
+void LaunchPartCopy(const PartCopyArgs& args, StreamRef stream) {
+  const dim3 grid(CeilDiv(args.part_bytes, kBytes * kThreads), args.num_blocks);
+  Launch(PartCopy, grid, kThreads, 0, stream, args);
 }
 
 }  // namespace baton::gpu

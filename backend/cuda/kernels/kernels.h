@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "backend/context_shard.h"
 #include "backend/cuda/kernels/step_data.h"
 #include "backend/tensor.h"
 
@@ -225,5 +226,18 @@ struct BlockCopyArgs {
   BlockId to_blocks[kMaxBlocksPerCopy];
 };
 void LaunchBlockCopy(const BlockCopyArgs& args, StreamRef stream);
+
+// Packs or unpacks some heads and slots of each block. See KvPart.
+struct PartCopyArgs {
+  KvLayer kv;
+  int first_head;
+  ContextShard slots;
+  std::byte* staging;  // [num_blocks, part_bytes], aligned to 16 bytes.
+  int part_bytes;      // Of whole heads, at those slots.
+  bool unpack;
+  int num_blocks;
+  BlockId blocks[kMaxBlocksPerCopy];
+};
+void LaunchPartCopy(const PartCopyArgs& args, StreamRef stream);
 
 }  // namespace baton::gpu
