@@ -13,6 +13,7 @@ package_group(
         "//kvtransfer/...",
         "//node/...",
         "//prefill_node/...",
+        "//ranks/...",
         "//tests/...",
     ],
 )
@@ -29,6 +30,7 @@ baton_library(
         ":ipc_calls",
         ":nccl_calls",
         ":transfer",
+        "//backend:rank_layout",
         "//base:clock",
         "//proto:fingerprint",
     ],
@@ -57,7 +59,26 @@ baton_library(
     ],
 )
 
+baton_library(
+    name = "kv_rank",
+    visibility = [":users"],
+    deps = [
+        ":grpc_transport",
+        ":local_wires",
+        ":rank_messages",
+        ":rank_socket",
+    ],
+)
+
 # The protocol: no gRPC, thread or clock.
+
+baton_library(
+    name = "transfer_plan",
+    deps = [
+        ":transfer",
+        "//backend:kv_store",
+    ],
+)
 
 baton_library(
     name = "piece_planner",
@@ -80,7 +101,7 @@ baton_library(
     name = "link_terms",
     deps = [
         ":link_options",
-        "//backend:kv_layout",
+        ":transfer_plan",
         "//base:status",
         "//proto:link_proto",
     ],
@@ -118,11 +139,29 @@ baton_library(
     deps = [":receiver_link"],
 )
 
+baton_library(
+    name = "wire_join",
+    deps = [":link_actions"],
+)
+
+baton_library(
+    name = "rank_messages",
+    deps = [
+        ":link_actions",
+        ":link_terms",
+        "//base:overloaded",
+        "//proto:rank_link_proto",
+    ],
+)
+
 # Threads and transports.
 
 baton_library(
     name = "transport",
-    deps = ["//backend:kv_store"],
+    deps = [
+        ":transfer",
+        "//backend:kv_store",
+    ],
 )
 
 baton_library(
@@ -212,13 +251,45 @@ baton_library(
 )
 
 baton_library(
-    name = "link_workers",
+    name = "rank_wires",
+    deps = [":link_actions"],
+)
+
+baton_library(
+    name = "local_wires",
     deps = [
         ":ipc_carrier",
         ":nccl_transport",
+        ":rank_wires",
         ":staged_carrier",
         ":wire",
         "//base:overloaded",
+    ],
+)
+
+baton_library(
+    name = "rank_socket",
+    deps = [
+        "//base:event_loop",
+        "//base:socket_messages",
+    ],
+)
+
+baton_library(
+    name = "remote_wires",
+    deps = [
+        ":rank_messages",
+        ":rank_socket",
+        ":rank_wires",
+    ],
+)
+
+baton_library(
+    name = "link_workers",
+    deps = [
+        ":local_wires",
+        ":remote_wires",
+        ":wire_join",
     ],
 )
 

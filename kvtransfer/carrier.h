@@ -23,7 +23,7 @@ class Carrier {
   // Returns a trial's bytes per second, or 0 at an end that runs none.
   virtual absl::StatusOr<double> Connect() = 0;
 
-  // On the node's copy thread. Never waits for the peer.
+  // On the rank's copy thread. Never waits for the peer.
   virtual absl::Status Copy(const CopyPiece& piece) = 0;
   virtual absl::Status Move(const MovePiece& piece) = 0;
 

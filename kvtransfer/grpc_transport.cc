@@ -6,6 +6,8 @@
 #include <optional>
 #include <utility>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "base/grpc_setup.h"
 
 namespace baton::handoff {
@@ -18,8 +20,9 @@ absl::Status StreamBroke() { return absl::UnavailableError("the bulk stream brok
 
 class ReceivingEnd final : public Transport {
  public:
-  ReceivingEnd(std::string address, LinkEpoch epoch) : address_(std::move(address)) {
-    request_.set_epoch(epoch);
+  explicit ReceivingEnd(const LaneName& name) : address_(name.address), port_(name.rendezvous) {
+    request_.set_epoch(name.epoch);
+    request_.set_lane(name.lane);
   }
 
   ~ReceivingEnd() override {
@@ -31,6 +34,10 @@ class ReceivingEnd final : public Transport {
   Memory memory() const override { return Memory::kHost; }
 
   absl::Status Connect() override {
+    // The peer names only a port, so it cannot send this node to another host.
+    if (uint32_t port = 0; absl::SimpleAtoi(port_, &port)) {
+      address_ = absl::StrCat(address_.substr(0, address_.rfind(':')), ":", port);
+    }
     reader_ = wire::Link::NewStub(Dial(address_))->Bulk(&context_, request_);
     return absl::OkStatus();
   }
@@ -49,7 +56,8 @@ class ReceivingEnd final : public Transport {
   void Interrupt() override { context_.TryCancel(); }
 
  private:
-  const std::string address_;
+  std::string address_;
+  const std::string port_;
   wire::BulkRequest request_;
   grpc::ClientContext context_;
   std::unique_ptr<grpc::ClientReader<wire::BulkChunk>> reader_;
@@ -121,15 +129,16 @@ class BulkCall final : public grpc::ServerWriteReactor<wire::BulkChunk> {
 
 class GrpcSendingEnds::End final : public Transport {
  public:
-  End(GrpcSendingEnds& owner, LinkEpoch epoch) : owner_(owner), epoch_(epoch) {
+  End(GrpcSendingEnds& owner, Key key, int port)
+      : owner_(owner), key_(std::move(key)), port_(port) {
     const std::scoped_lock lock(owner_.mutex_);
-    owner_.ends_[epoch_] = this;
+    owner_.ends_[key_] = this;
   }
 
   ~End() override {
     Interrupt();
     const std::scoped_lock lock(owner_.mutex_);
-    owner_.ends_.erase(epoch_);
+    owner_.ends_.erase(key_);
   }
 
   // With the owner's lock held.
@@ -141,6 +150,8 @@ class GrpcSendingEnds::End final : public Transport {
   }
 
   Memory memory() const override { return Memory::kHost; }
+
+  absl::StatusOr<std::string> Prepare() override { return port_ == 0 ? "" : absl::StrCat(port_); }
 
   absl::Status Connect() override {
     std::unique_lock lock(owner_.mutex_);
@@ -168,26 +179,27 @@ class GrpcSendingEnds::End final : public Transport {
 
  private:
   GrpcSendingEnds& owner_;
-  const LinkEpoch epoch_;
+  const Key key_;
+  const int port_;
   std::condition_variable changed_;
   bool interrupted_ = false;
   std::shared_ptr<BulkCall> call_;  // Set at most once, and not after an interrupt.
   wire::BulkChunk chunk_;
 };
 
-std::unique_ptr<Transport> NewGrpcReceivingEnd(std::string address, LinkEpoch epoch) {
-  return std::make_unique<ReceivingEnd>(std::move(address), epoch);
+std::unique_ptr<Transport> NewGrpcReceivingEnd(const LaneName& name) {
+  return std::make_unique<ReceivingEnd>(name);
 }
 
-std::unique_ptr<Transport> GrpcSendingEnds::New(LinkEpoch epoch) {
-  return std::make_unique<End>(*this, epoch);
+std::unique_ptr<Transport> GrpcSendingEnds::New(const LaneName& name, int port) {
+  return std::make_unique<End>(*this, Key(name.epoch, name.lane), port);
 }
 
 grpc::ServerWriteReactor<wire::BulkChunk>* GrpcSendingEnds::Accept(
-    grpc::CallbackServerContext& context, LinkEpoch epoch) {
+    grpc::CallbackServerContext& context, const wire::BulkRequest& request) {
   const std::shared_ptr<BulkCall> call = BulkCall::New(context);
   std::unique_lock lock(mutex_);
-  const auto it = ends_.find(epoch);
+  const auto it = ends_.find({request.epoch(), request.lane()});
   const bool attached = it != ends_.end() && it->second->Attach(call);
   lock.unlock();
   if (!attached) call->Close();

@@ -21,10 +21,6 @@ uint64_t RandomSeed() {
   return std::uniform_int_distribution<uint64_t>()(device);
 }
 
-std::unique_ptr<handoff::Transport> NewGrpcTransport(const handoff::OpenWire& open) {
-  return handoff::NewGrpcReceivingEnd(open.address, open.epoch);
-}
-
 }  // namespace
 
 class KvReceiver::Driver {
@@ -33,7 +29,7 @@ class KvReceiver::Driver {
       : loop_(loop),
         on_linked_(std::move(handlers.on_linked)),
         on_link_(std::move(handlers.on_link)),
-        terms_{store.layout().shape(), std::move(options)},
+        terms_(handoff::LinkTerms::Of(store, std::move(options))),
         streams_(loop, {.on_message =
                             [this](StreamId stream, const wire::LinkMessage& message) {
                               Run(protocol_.OnMessage(stream, message, steady_clock::now()));
@@ -42,7 +38,7 @@ class KvReceiver::Driver {
                             [this](StreamId stream, const absl::Status& status) {
                               Run(protocol_.OnStreamEnd(stream, status, steady_clock::now()));
                             }}),
-        workers_(loop, store, terms_, handoff::Direction::kReceive, NewGrpcTransport,
+        workers_(loop, store, terms_, {0, Direction::kReceive, handoff::NewGrpcReceivingEnd},
                  {.on_wire =
                       [this](LinkEpoch epoch, const handoff::WireEvent& event) {
                         Run(protocol_.OnWire(epoch, event, steady_clock::now()));
@@ -115,5 +111,7 @@ void KvReceiver::Expect(TransferId id, const std::string& address, std::vector<B
 }
 
 void KvReceiver::Cancel(TransferId id) { driver_->Cancel(id); }
+
+std::vector<LinkStats> KvReceiver::Links() const { return driver_->protocol().Links(); }
 
 }  // namespace baton

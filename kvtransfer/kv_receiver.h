@@ -45,6 +45,9 @@ class KvReceiver {
   // Does nothing for a transfer that has ended. on_done follows without waiting for the peer.
   void Cancel(TransferId id);
 
+  // The links that are up.
+  std::vector<LinkStats> Links() const;
+
  private:
   class Driver;
   std::unique_ptr<Driver> driver_;

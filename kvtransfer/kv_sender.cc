@@ -15,7 +15,7 @@ using std::chrono::steady_clock;
 class KvSender::Driver final : public wire::Link::CallbackService {
  public:
   Driver(EventLoop& loop, KvStore& store, LinkOptions options, Handlers handlers)
-      : terms_{store.layout().shape(), std::move(options)},
+      : terms_(handoff::LinkTerms::Of(store, std::move(options))),
         streams_(loop, {.on_message =
                             [this](StreamId stream, const wire::LinkMessage& message) {
                               Run(protocol_.OnMessage(stream, message, steady_clock::now()));
@@ -24,8 +24,9 @@ class KvSender::Driver final : public wire::Link::CallbackService {
                             [this](StreamId stream) {
                               Run(protocol_.OnStreamEnd(stream, steady_clock::now()));
                             }}),
-        workers_(loop, store, terms_, handoff::Direction::kSend,
-                 [this](const handoff::OpenWire& open) { return bulk_.New(open.epoch); },
+        workers_(loop, store, terms_,
+                 {0, Direction::kSend,
+                  [this](const handoff::LaneName& name) { return bulk_.New(name, /*port=*/0); }},
                  {.on_wire =
                       [this](LinkEpoch epoch, const handoff::WireEvent& event) {
                         Run(protocol_.OnWire(epoch, event, steady_clock::now()));
@@ -55,7 +56,7 @@ class KvSender::Driver final : public wire::Link::CallbackService {
 
   grpc::ServerWriteReactor<wire::BulkChunk>* Bulk(grpc::CallbackServerContext* context,
                                                   const wire::BulkRequest* request) override {
-    return bulk_.Accept(*context, request->epoch());
+    return bulk_.Accept(*context, *request);
   }
 
  private:

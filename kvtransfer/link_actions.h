@@ -43,6 +43,8 @@ struct OpenWire {
   // At the receiving end: the sender's address, and the rendezvous from its welcome.
   std::string address;
   std::string rendezvous;
+  RankLayout from;
+  RankLayout to;
 };
 // Packs or unpacks or, over IPC, copies from the sender's pool. Always answered by PieceCopied, in
 // the order asked.
@@ -60,11 +62,18 @@ struct MovePiece {
   uint64_t sequence;
   int slot;
   size_t bytes;
+  // From these, each rank knows its share.
+  int first_layer;
+  int num_layers;
+  int num_blocks;
 };
 // The last action for a wire. Answered by WireClosed.
 struct CloseWire {
   LinkEpoch epoch;
 };
+
+// Sizes and shapes in these are those of all of a node's ranks together.
+using WireAction = std::variant<OpenWire, CopyPiece, MovePiece, CloseWire>;
 
 // News for the role and the operator.
 struct Linked {

@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "base/overloaded.h"
 #include "base/status.h"
+#include "kvtransfer/transfer_plan.h"
 
 namespace baton::handoff {
 namespace {
@@ -60,6 +61,8 @@ void LinkEnd::Proceed(Turn& turn) {
 
 void LinkEnd::Handle(const WireUp& up, Turn& turn) {
   if (!error_.ok() || std::exchange(came_up_, true)) return;
+  stats_ = {.transport = std::string(TransportName(transport_)),
+            .trial_bytes_per_second = up.trial_bytes_per_second};
   std::string text = absl::StrCat(name_, " is up over ", TransportName(transport_));
   if (up.trial_bytes_per_second > 0) {
     absl::StrAppendFormat(&text, "; a trial ran at %.2f GB/s", up.trial_bytes_per_second / 1e9);
@@ -125,13 +128,19 @@ void LinkEnd::Abort(const absl::Status& reason, Turn& turn) {
   }
 }
 
-void LinkEnd::Open(const wire::Welcome& welcome, const std::string& address, Turn& turn) {
+void LinkEnd::Open(const wire::Welcome& welcome, Direction direction, const RankLayout& peer,
+                   const std::string& address, Turn& turn) {
   transport_ = welcome.transport();
   carried_ = terms_.Carried(welcome.with_draft_layers());
   piece_bytes_ = terms_.PieceBytes(welcome);
   wire_open_ = true;
-  turn.actions.emplace_back(
-      OpenWire{epoch_, transport_, carried_, piece_bytes(), address, welcome.rendezvous()});
+  const RankLayout& from = direction == Direction::kSend ? terms_.layout() : peer;
+  const RankLayout& to = direction == Direction::kSend ? peer : terms_.layout();
+  if (transport_ == wire::TRANSPORT_KIND_NCCL) {
+    nccl_lanes_ = MostLanes(PlanLanes(carried_, from, to), direction);
+  }
+  turn.actions.emplace_back(OpenWire{epoch_, transport_, carried_, piece_bytes(), address,
+                                     welcome.rendezvous(), from, to});
 }
 
 void LinkEnd::Tell(wire::LinkMessage message, Turn& turn) const {
@@ -176,6 +185,8 @@ void LinkEnd::ReportIfFenced(TransferId id, Turn& turn) {
 LinkEnd::Piece& LinkEnd::AddPiece(wire::Announcement header, std::optional<TransferId> owner,
                                   Turn& turn) {
   ++next_sequence_;
+  if (uncrossed_ == 0) busy_from_ = turn.now;
+  ++uncrossed_;
   if (owner && !transfers_.at(*owner).first_piece) transfers_.at(*owner).first_piece = turn.now;
   return pieces_.emplace_back(std::move(header), owner, turn.now + terms_.limits().piece);
 }
@@ -202,12 +213,17 @@ void LinkEnd::StartCopy(Piece& piece, Turn& turn) {
 
 void LinkEnd::StartMove(Piece& piece, Turn& turn) {
   piece.stage = Stage::kMoving;
-  turn.actions.emplace_back(
-      MovePiece{epoch_, piece.header.sequence(), SlotOf(piece), piece.header.bytes()});
+  const wire::Announcement& header = piece.header;
+  turn.actions.emplace_back(MovePiece{epoch_, header.sequence(), SlotOf(piece), header.bytes(),
+                                      header.first_layer(), header.num_layers(),
+                                      header.num_blocks()});
 }
 
 void LinkEnd::MarkCrossed(Piece& piece, Turn& turn) {
   piece.stage = Stage::kDone;
+  --uncrossed_;
+  stats_.bytes += static_cast<int64_t>(piece.header.bytes());
+  stats_.busy_seconds += ToSeconds(turn.now - std::exchange(busy_from_, turn.now));
   turn.actions.emplace_back(
       Crossed{TransportName(transport_), static_cast<int64_t>(piece.header.bytes())});
 }

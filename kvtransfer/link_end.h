@@ -37,9 +37,13 @@ class LinkEnd {
 
   StreamId stream() const { return stream_; }
   wire::TransportKind transport() const { return transport_; }
+  // The most communicators that a rank of this node has for the link.
+  int nccl_lanes() const { return nccl_lanes_; }
   bool came_up() const { return came_up_; }
   // Why the link was aborted, in words for a user. OK until then.
   const absl::Status& error() const { return error_; }
+  // The peer is left out.
+  const LinkStats& stats() const { return stats_; }
   bool gone() const { return !error_.ok() && !wire_open_ && transfers_.empty(); }
 
  protected:
@@ -70,8 +74,9 @@ class LinkEnd {
   // For an aborted link.
   bool peer_was_silent() const { return aborted_ - heard_ >= terms_.limits().silence; }
 
-  // `address` is the sender's, at a receiver.
-  void Open(const wire::Welcome& welcome, const std::string& address, Turn& turn);
+  // `peer` has been checked. `address` is the sender's, at a receiver.
+  void Open(const wire::Welcome& welcome, Direction direction, const RankLayout& peer,
+            const std::string& address, Turn& turn);
   void Tell(wire::LinkMessage message, Turn& turn) const;
 
   void AddTransfer(TransferId id, std::vector<BlockId> blocks, Turn& turn);
@@ -126,6 +131,7 @@ class LinkEnd {
   wire::TransportKind transport_ = wire::TRANSPORT_KIND_UNSPECIFIED;
   KvShape carried_;
   size_t piece_bytes_ = 0;
+  int nccl_lanes_ = 0;
   bool wire_open_ = false;
   bool came_up_ = false;
   absl::Status error_;
@@ -138,6 +144,10 @@ class LinkEnd {
   std::map<TransferId, Transfer> transfers_;
   std::deque<Piece> pieces_;
   uint64_t next_sequence_ = 0;
+
+  LinkStats stats_;
+  int uncrossed_ = 0;   // Pieces.
+  Deadline busy_from_;  // While there are any, the time that `stats_` accounts for ends here.
 };
 
 }  // namespace baton::handoff

@@ -10,8 +10,12 @@ constexpr size_t kCommunicatorBytes = size_t{480} << 20;
 
 }  // namespace
 
-absl::Status CheckTransport(TransportChoice choice, bool on_gpu) {
+absl::Status CheckTransport(TransportChoice choice, bool on_gpu, int ranks) {
   if (choice == TransportChoice::kAuto || choice == TransportChoice::kGrpc) return absl::OkStatus();
+  if (choice == TransportChoice::kIpc && ranks > 1) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--kv-transport ipc needs a single rank, and this node has ", ranks));
+  }
   const std::string need = absl::StrCat(
       "--kv-transport ", choice == TransportChoice::kIpc ? "ipc" : "nccl", " needs a GPU");
   if (SystemNccl() == nullptr) {

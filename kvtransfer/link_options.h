@@ -6,8 +6,10 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
+#include "backend/rank_layout.h"
 #include "base/clock.h"
 #include "kvtransfer/ipc_calls.h"
 #include "kvtransfer/nccl_calls.h"
@@ -27,7 +29,7 @@ struct LinkLimits {
   int max_links = 512;
   // Every decode node links to every prefill node, so further gRPC links get small slots.
   int max_large_links = 16;
-  int max_nccl_links = 4;
+  int max_nccl_links = 4;  // For each rank. A link between groups counts once for each lane.
 
   Duration heartbeat = std::chrono::seconds(1);
   Duration retry = std::chrono::milliseconds(500);  // From a link's failure until Meet() redials.
@@ -37,6 +39,14 @@ struct LinkLimits {
   Duration piece = std::chrono::seconds(10);
   // For an aborted link's copies and transport to stop. It ends the process.
   Duration close = std::chrono::seconds(20);
+};
+
+// The ranks of a node. The first has the KvSender or KvReceiver, and each other one a KvRank.
+struct LinkRanks {
+  RankLayout layout;
+  KvShape whole_kv;  // What they hold of a block together. Not needed for a single rank.
+  // To ranks 1, 2, ...: blocking stream sockets, which stay open as long as their user lives.
+  std::vector<int> sockets;
 };
 
 // What both ends of the handoff are configured with.
@@ -49,15 +59,17 @@ struct LinkOptions {
   // Names what fills the pool's draft layers. They travel only between nodes that give the same
   // name, and never under an empty one.
   std::string drafter;
+  LinkRanks ranks;
   LinkLimits limits;
   Nccl* nccl = SystemNccl();
   Ipc* ipc = SystemIpc();
 };
 
-// For start-up: an error that names --kv-transport if this build or device cannot honour `choice`.
-absl::Status CheckTransport(TransportChoice choice, bool on_gpu);
+// For start-up: an error that names --kv-transport if this build, device or number of ranks cannot
+// honour `choice`.
+absl::Status CheckTransport(TransportChoice choice, bool on_gpu, int ranks = 1);
 
-// The GPU memory that links may come to use, which a node sets aside before it sizes its pool.
+// The GPU memory that links may come to use, which each rank sets aside before it sizes its pool.
 size_t LinkDeviceBytes(TransportChoice choice);
 
 }  // namespace baton

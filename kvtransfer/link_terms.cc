@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <span>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "absl/strings/str_join.h"
 #include "base/status.h"
+#include "kvtransfer/transfer_plan.h"
 
 namespace baton::handoff {
 namespace {
@@ -26,6 +29,11 @@ std::string DescribeDrafter(const std::string& name, const KvShape& shape) {
 
 }  // namespace
 
+LinkTerms LinkTerms::Of(const KvStore& store, LinkOptions options) {
+  KvShape whole = options.ranks.sockets.empty() ? store.layout().shape() : options.ranks.whole_kv;
+  return {std::move(whole), std::move(options)};
+}
+
 KvShape LinkTerms::Carried(bool with_draft_layers) const {
   return with_draft_layers ? shape : shape.WithoutDraftLayers();
 }
@@ -40,7 +48,7 @@ size_t LinkTerms::PieceBytes(const wire::Welcome& welcome) const {
   return bytes;
 }
 
-wire::Hello LinkTerms::Offer(int links, int nccl_links) const {
+wire::Hello LinkTerms::Offer(int links, int nccl_lanes) const {
   wire::Hello hello;
   *hello.mutable_fingerprint() = options.fingerprint;
   hello.set_drafter(DescribeDrafter(options.drafter, shape));
@@ -51,10 +59,20 @@ wire::Hello LinkTerms::Offer(int links, int nccl_links) const {
     return !options.gpu_uuid.empty() &&
            (options.transport == choice || options.transport == TransportChoice::kAuto);
   };
+  hello.set_nccl_room(limits().max_nccl_links - nccl_lanes);
   hello.set_offers_nccl(options.nccl != nullptr && allows(TransportChoice::kNccl) &&
-                        nccl_links < limits().max_nccl_links);
+                        hello.nccl_room() > 0);
   hello.set_offers_ipc(options.ipc != nullptr && allows(TransportChoice::kIpc));
+  *hello.mutable_ranks() = ToProto(layout());
   return hello;
+}
+
+wire::Ranks ToProto(const RankLayout& layout) {
+  wire::Ranks ranks;
+  ranks.set_tensor(layout.tensor);
+  ranks.set_context(layout.context);
+  ranks.set_interleave(layout.context == 1 ? 1 : layout.interleave);
+  return ranks;
 }
 
 absl::StatusOr<wire::TransportKind> ChooseTransport(const wire::Hello& sender,
@@ -75,6 +93,15 @@ absl::StatusOr<wire::TransportKind> ChooseTransport(const wire::Hello& sender,
   if (wanted == wire::TRANSPORT_KIND_IPC && !on_one_gpu) {
     return absl::FailedPreconditionError("--kv-transport ipc needs both nodes on one GPU");
   }
+  const auto is_single = [](const wire::Hello& hello) {
+    return LayoutIn(hello).tensor == 1 && LayoutIn(hello).context == 1;
+  };
+  if (!is_single(sender) || !is_single(receiver)) {
+    if (wanted == wire::TRANSPORT_KIND_IPC) {
+      return absl::FailedPreconditionError("--kv-transport ipc needs a single rank on both nodes");
+    }
+    if (wanted == kAuto && on_one_gpu) return wire::TRANSPORT_KIND_GRPC;
+  }
   // On one GPU, NCCL works only between processes set up for it, so it must be asked for.
   if (wanted == kAuto) wanted = on_one_gpu ? wire::TRANSPORT_KIND_IPC : wire::TRANSPORT_KIND_NCCL;
   const auto offers = [&](const wire::Hello& hello) {
@@ -84,12 +111,23 @@ absl::StatusOr<wire::TransportKind> ChooseTransport(const wire::Hello& sender,
   return offers(sender) && offers(receiver) ? wanted : wire::TRANSPORT_KIND_GRPC;
 }
 
-absl::StatusOr<wire::Welcome> AgreeOnTerms(const wire::Hello& sender, const wire::Hello& receiver) {
-  ASSIGN_OR_RETURN(const wire::TransportKind transport, ChooseTransport(sender, receiver));
+absl::StatusOr<wire::Welcome> LinkTerms::Agree(const wire::Hello& sender,
+                                               const wire::Hello& receiver) const {
+  ASSIGN_OR_RETURN(wire::TransportKind transport, ChooseTransport(sender, receiver));
   wire::Welcome welcome;
-  welcome.set_transport(transport);
+  *welcome.mutable_ranks() = sender.ranks();
   welcome.set_with_draft_layers(!sender.drafter().empty() &&
                                 sender.drafter() == receiver.drafter());
+  const KvShape carried = Carried(welcome.with_draft_layers());
+  RETURN_IF_ERROR(CheckLayout(carried, LayoutIn(receiver)));
+  if (transport == wire::TRANSPORT_KIND_NCCL) {
+    const std::vector<Lane> lanes = PlanLanes(carried, layout(), LayoutIn(receiver));
+    if (MostLanes(lanes, Direction::kSend) > sender.nccl_room() ||
+        MostLanes(lanes, Direction::kReceive) > receiver.nccl_room()) {
+      transport = wire::TRANSPORT_KIND_GRPC;
+    }
+  }
+  welcome.set_transport(transport);
   welcome.set_small_slots(transport == wire::TRANSPORT_KIND_GRPC &&
                           (sender.wants_small_slots() || receiver.wants_small_slots()));
   return welcome;

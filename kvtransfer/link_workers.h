@@ -1,5 +1,5 @@
-// The half of a driver that both ends share. It owns the node's wires and its copy thread, and
-// carries out every action but Call, Write, HangUp, Linked and LinkChanged.
+// The half of a driver that both ends share. It has every rank carry out the actions for a wire,
+// and itself carries out the rest but Call, Write, HangUp, Linked and LinkChanged.
 //
 // For the loop's thread. Handlers run there too, never inside a method. Destroy it after the loop
 // has stopped.
@@ -9,12 +9,13 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <vector>
 
 #include "backend/kv_store.h"
 #include "base/event_loop.h"
 #include "kvtransfer/link_actions.h"
-#include "kvtransfer/transport.h"
-#include "kvtransfer/wire.h"
+#include "kvtransfer/local_wires.h"
+#include "kvtransfer/wire_join.h"
 
 namespace baton::handoff {
 
@@ -23,30 +24,25 @@ inline constexpr Duration kTickPeriod = std::chrono::milliseconds(100);
 
 class LinkWorkers {
  public:
-  using NewTransport = std::function<std::unique_ptr<Transport>(const OpenWire&)>;
-
   struct Handlers {
     std::function<void(LinkEpoch, const WireEvent&)> on_wire;
     std::function<void(TransferId, TransferResult)> on_done;
   };
 
-  LinkWorkers(EventLoop& loop, KvStore& store, const LinkTerms& terms, Direction direction,
-              NewTransport new_grpc_transport, Handlers handlers);
-  ~LinkWorkers();
+  LinkWorkers(EventLoop& loop, KvStore& store, const LinkTerms& terms, RankRole role,
+              Handlers handlers);
 
   void Perform(Action action);
 
  private:
-  std::unique_ptr<Carrier> NewCarrier(const OpenWire& open) const;
-  void Open(const OpenWire& open);
+  void TellRanks(const WireAction& action);
+  void OnRankEvent(LinkEpoch epoch, const WireEvent& event);
 
   EventLoop& loop_;
-  const Direction direction_;
-  const NewTransport new_grpc_transport_;
+  const LinkTerms& terms_;
   const Handlers handlers_;
-  EventLoop copy_thread_{"kv-copy"};
-  const WireSite site_;
-  std::map<LinkEpoch, Wire> wires_;
+  std::map<LinkEpoch, WireJoin> joins_;
+  std::vector<std::unique_ptr<RankWires>> ranks_;
 };
 
 }  // namespace baton::handoff

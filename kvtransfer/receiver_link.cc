@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/status.h"
+#include "kvtransfer/transfer_plan.h"
 
 namespace baton::handoff {
 namespace {
@@ -86,7 +87,18 @@ absl::Status ReceiverLink::OnWelcome(const wire::Welcome& welcome, Turn& turn) {
     return absl::InvalidArgumentError(
         "the prefill node sends draft layers that were not asked for");
   }
-  Open(welcome, address_, turn);
+  const KvShape shape = terms().Carried(welcome.with_draft_layers());
+  const RankLayout peer = LayoutIn(welcome);
+  RETURN_IF_ERROR(CheckLayout(shape, peer));
+  if (welcome.transport() == wire::TRANSPORT_KIND_IPC &&
+      peer.size() * terms().layout().size() > 1) {
+    return absl::InvalidArgumentError("the prefill node chose ipc for more than one rank");
+  }
+  lacked_nccl_room_ =
+      welcome.transport() == wire::TRANSPORT_KIND_NCCL &&
+      MostLanes(PlanLanes(shape, peer, terms().layout()), Direction::kReceive) > nccl_room_;
+  if (lacked_nccl_room_) return absl::ResourceExhaustedError("no room is left for its NCCL lanes");
+  Open(welcome, Direction::kReceive, peer, address_, turn);
   return absl::OkStatus();
 }
 

@@ -21,10 +21,11 @@ class ReceiverLink final : public LinkEnd {
   void Expect(TransferId id, std::vector<BlockId> blocks, Turn& turn);
   void OnStreamEnd(const absl::Status& status, Turn& turn);
 
-  // Whether the link uses NCCL, or may yet.
-  bool claims_nccl() const {
-    return welcomed() ? transport() == wire::TRANSPORT_KIND_NCCL : hello_.offers_nccl();
-  }
+  // nccl_lanes(), or one if the link may yet come to use NCCL.
+  int claimed_nccl_lanes() const { return !welcomed() && hello_.offers_nccl() ? 1 : nccl_lanes(); }
+  // For the welcome. Other links may have taken the room that the hello offered.
+  void set_nccl_room(int lanes) { nccl_room_ = lanes; }
+  bool lacked_nccl_room() const { return lacked_nccl_room_; }
   // Whether it was aborted because either end could not set NCCL or IPC up.
   bool gpu_set_up_failed() const;
 
@@ -54,6 +55,8 @@ class ReceiverLink final : public LinkEnd {
 
   const std::string address_;
   const wire::Hello hello_;
+  int nccl_room_ = 0;
+  bool lacked_nccl_room_ = false;
   bool sender_leaves_ = false;
   std::map<TransferId, Incoming> incoming_;  // The transfers without a verdict.
 };

@@ -1,6 +1,5 @@
 #include "kvtransfer/receiver_protocol.h"
 
-#include <algorithm>
 #include <chrono>
 #include <utility>
 
@@ -42,10 +41,25 @@ Actions ReceiverProtocol::Cancel(TransferId id, Deadline now) {
   return Conclude(turn);
 }
 
+std::vector<LinkStats> ReceiverProtocol::Links() const {
+  std::vector<LinkStats> all;
+  for (const auto& [address, peer] : peers_) {
+    if (peer.up) all.emplace_back(links_.at(*peer.link).stats()).peer = address;
+  }
+  return all;
+}
+
 Actions ReceiverProtocol::OnMessage(StreamId stream, const wire::LinkMessage& message,
                                     Deadline now) {
   Turn turn{now};
-  if (const auto it = links_.find(stream); it != links_.end()) it->second.OnMessage(message, turn);
+  if (const auto it = links_.find(stream); it != links_.end()) {
+    if (message.has_welcome()) {
+      int room = terms_.limits().max_nccl_links;
+      for (const auto& [epoch, link] : links_) room -= link.nccl_lanes();
+      it->second.set_nccl_room(room);
+    }
+    it->second.OnMessage(message, turn);
+  }
   return Conclude(turn);
 }
 
@@ -78,9 +92,9 @@ void ReceiverProtocol::Connect(const std::string& address, Peer& peer, bool offe
             "no KV link to ", address, ": the decode node has ", links_.size(), " already")),
         turn);
   }
-  wire::Hello hello = terms_.Offer(
-      links_.size(),
-      std::ranges::count_if(links_, [](const auto& entry) { return entry.second.claims_nccl(); }));
+  int nccl_lanes = 0;
+  for (const auto& [epoch, link] : links_) nccl_lanes += link.claimed_nccl_lanes();
+  wire::Hello hello = terms_.Offer(links_.size(), nccl_lanes);
   if (!offer_gpu) {
     hello.set_offers_nccl(false);
     hello.set_offers_ipc(false);
@@ -104,7 +118,8 @@ void ReceiverProtocol::Review(const std::string& address, Peer& peer, Turn& turn
   if (!peer.link) return;
   ReceiverLink& link = links_.at(*peer.link);
   // Whether a pool can be mapped depends on containers and drivers, so even `ipc` falls back.
-  if (link.gpu_set_up_failed() && terms_.options.transport != TransportChoice::kNccl) {
+  if (link.lacked_nccl_room() ||
+      (link.gpu_set_up_failed() && terms_.options.transport != TransportChoice::kNccl)) {
     turn.actions.emplace_back(Log{absl::LogSeverity::kWarning,
                                   absl::StrCat(link.error().message(), "; trying grpc instead")});
     Connect(address, peer, /*offer_gpu=*/false, turn);

@@ -1,5 +1,5 @@
 // All of a decode node's links, as events in and actions out. It has no thread, socket or clock.
-// Meet(), Expect() and Cancel() mean what they do in kv_receiver.h.
+// Meet(), Expect(), Cancel() and Links() mean what they do in kv_receiver.h.
 #pragma once
 
 #include <cstdint>
@@ -24,6 +24,7 @@ class ReceiverProtocol {
   Actions Expect(TransferId id, const std::string& address, std::vector<BlockId> blocks,
                  Deadline now);
   Actions Cancel(TransferId id, Deadline now);
+  std::vector<LinkStats> Links() const;
 
   Actions OnMessage(StreamId stream, const wire::LinkMessage& message, Deadline now);
   Actions OnStreamEnd(StreamId stream, const absl::Status& status, Deadline now);

@@ -6,10 +6,11 @@
 
 namespace baton::handoff {
 
-SenderLink::SenderLink(const LinkTerms& terms, LinkEpoch epoch, StreamId stream,
+SenderLink::SenderLink(const LinkTerms& terms, const wire::Hello& hello, StreamId stream,
                        const wire::Welcome& welcome, Turn& turn)
-    : LinkEnd(terms, "the KV link from a decode node", epoch, stream, turn.now), welcome_(welcome) {
-  Open(welcome, /*address=*/"", turn);
+    : LinkEnd(terms, "the KV link from a decode node", hello.epoch(), stream, turn.now),
+      welcome_(welcome) {
+  Open(welcome, Direction::kSend, LayoutIn(hello), /*address=*/"", turn);
 }
 
 void SenderLink::Begin(TransferId id, TransferId peer_id, std::vector<BlockId> blocks, Turn& turn) {

@@ -16,8 +16,8 @@ namespace baton::handoff {
 class SenderLink final : public LinkEnd {
  public:
   // `welcome` still lacks its rendezvous.
-  SenderLink(const LinkTerms& terms, LinkEpoch epoch, StreamId stream, const wire::Welcome& welcome,
-             Turn& turn);
+  SenderLink(const LinkTerms& terms, const wire::Hello& hello, StreamId stream,
+             const wire::Welcome& welcome, Turn& turn);
 
   // Not on an aborted link.
   void Begin(TransferId id, TransferId peer_id, std::vector<BlockId> blocks, Turn& turn);

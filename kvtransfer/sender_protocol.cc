@@ -1,6 +1,5 @@
 #include "kvtransfer/sender_protocol.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "base/status.h"
@@ -88,12 +87,11 @@ absl::Status SenderProtocol::Admit(StreamId stream, const wire::LinkMessage& mes
   if (links_.size() >= terms_.limits().max_links) {
     return absl::ResourceExhaustedError(absl::StrCat("it has ", links_.size(), " links already"));
   }
-  const auto nccl_links = std::ranges::count_if(links_, [](const auto& entry) {
-    return entry.second.transport() == wire::TRANSPORT_KIND_NCCL;
-  });
+  int nccl_lanes = 0;
+  for (const auto& entry : links_) nccl_lanes += entry.second.nccl_lanes();
   ASSIGN_OR_RETURN(const wire::Welcome welcome,
-                   AgreeOnTerms(terms_.Offer(links_.size(), nccl_links), message.hello()));
-  links_.try_emplace(epoch, terms_, epoch, stream, welcome, turn);
+                   terms_.Agree(terms_.Offer(links_.size(), nccl_lanes), message.hello()));
+  links_.try_emplace(epoch, terms_, message.hello(), stream, welcome, turn);
   return absl::OkStatus();
 }
 

@@ -1,8 +1,8 @@
-// Carries pieces through staging slots, which a transport sends and receives.
+// Carries one rank's share of each piece through staging slots, over a transport for each lane.
 #pragma once
 
-#include <cstddef>
 #include <memory>
+#include <vector>
 
 #include "backend/kv_store.h"
 #include "kvtransfer/carrier.h"
@@ -10,8 +10,16 @@
 
 namespace baton::handoff {
 
-// `store` outlives it.
+// One rank's end of a lane.
+struct CarriedLane {
+  int number;
+  KvPart part;
+  std::unique_ptr<Transport> transport;
+};
+
+// `store` outlives it. `lanes` are in the plan's order, and there may be none. Its rendezvous is a
+// LaneRendezvous, and its trial's rate is in bytes of the whole KV.
 std::unique_ptr<Carrier> NewStagedCarrier(KvStore& store, Direction direction, int slots,
-                                          size_t slot_bytes, std::unique_ptr<Transport> transport);
+                                          const OpenWire& open, std::vector<CarriedLane> lanes);
 
 }  // namespace baton::handoff

@@ -2,15 +2,22 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "backend/kv_store.h"
+#include "kvtransfer/transfer.h"
 
 namespace baton::handoff {
 
-enum class Direction : uint8_t { kSend, kReceive };
+// Which pipe it is.
+struct LaneName {
+  LinkEpoch epoch;
+  int lane;
+  // At the receiving end: the sender's address, and what Prepare() returned there.
+  std::string address;
+  std::string rendezvous;
+};
 
 // Made anywhere, then used and destroyed on its link's wire thread, where calls may wait for the
 // peer. The link's deadlines end those waits, through Interrupt(). After an error only the

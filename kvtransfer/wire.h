@@ -1,5 +1,5 @@
-// The working parts of one link: its carrier, and the one thread on which that may wait for the
-// peer. Methods carry out the actions of the same name, from one thread, without blocking.
+// The working parts of one link at one rank: its carrier, and the one thread on which that may wait
+// for the peer. Methods carry out the actions of the same name, from one thread, without blocking.
 #pragma once
 
 #include <functional>
@@ -14,7 +14,7 @@
 
 namespace baton::handoff {
 
-// What a node's wires share. All of it outlives them.
+// What a rank's wires share. All of it outlives them.
 struct WireSite {
   const LinkTerms& terms;
   KvStore& store;

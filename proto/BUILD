@@ -61,6 +61,12 @@ baton_proto(
 )
 
 baton_proto(
+    name = "rank_link_proto",
+    src = "baton/internal/v1/rank_link.proto",
+    deps = [":link_proto"],
+)
+
+baton_proto(
     name = "health_proto",
     src = "grpc/health/v1/health.proto",
     alwayslink = True,

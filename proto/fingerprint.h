@@ -12,7 +12,7 @@ namespace wire = internal::v1;
 
 // The fingerprint's "protocol". Raise it when a peer of the previous version would misread this
 // one.
-inline constexpr std::string_view kProtocolVersion = "3";
+inline constexpr std::string_view kProtocolVersion = "4";
 
 // FAILED_PRECONDITION, naming the first field that differs and both values, unless the two are
 // equal.

@@ -22,7 +22,8 @@ void ForEachRunOfSlots(std::byte* head, int block_size, int head_size, ContextSh
   // The keys' rows follow one another, and the turns divide each.
   for (int at = first; at < head_size / 2 * block_size; at += turn, offset += run * kPair) {
     // A size that the compiler knows saves a call for every pair.
-    run == 1 ? copy(head + at * kPair, offset, kPair) : copy(head + at * kPair, offset, run * kPair);
+    run == 1 ? copy(head + at * kPair, offset, kPair)
+             : copy(head + at * kPair, offset, run * kPair);
   }
   const size_t row = head_size * kElement;
   std::byte* values = head + block_size * row;
