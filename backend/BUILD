@@ -1,4 +1,4 @@
-load("//bazel:defs.bzl", "baton_library")
+load("//bazel:defs.bzl", "baton_library", "baton_test")
 
 package(default_visibility = [":users"])
 
@@ -83,4 +83,9 @@ baton_library(
         ":tensor",
         "//base:bf16",
     ],
+)
+
+baton_test(
+    name = "rank_layout_test",
+    deps = [":rank_layout"],
 )

@@ -143,13 +143,8 @@ baton_library(
     name = "fp8_checkpoint",
     testonly = True,
     deps = [
-        "//base:status",
-        "//base/files:file",
-        "//base/files:json_file",
-        "//base/files:temp_folder",
-        "//checkpoint",
+        ":checkpoint_writer",
         "//checkpoint:quantize",
-        "//checkpoint:safetensors",
         "//tests/fixtures",
     ],
 )
@@ -219,5 +214,49 @@ baton_process_test(
         ":http_answer",
         ":saboteur",
         ":scenario",
+    ],
+)
+
+baton_library(
+    name = "checkpoint_writer",
+    testonly = True,
+    deps = [
+        "//base:status",
+        "//base/files:json_file",
+        "//base/files:temp_folder",
+        "//checkpoint",
+        "//checkpoint:safetensors",
+    ],
+)
+
+baton_library(
+    name = "wide_checkpoint",
+    testonly = True,
+    copts = ["-O0"],
+    deps = [
+        ":checkpoint_writer",
+        "//tests/fixtures",
+    ],
+)
+
+baton_library(
+    name = "rank_rig",
+    testonly = True,
+    deps = [
+        "//backend/cpu:cpu_backend",
+        "//backend/cpu:shared_memory_collectives",
+        "//engine:model_runner",
+    ],
+)
+
+baton_process_test(
+    name = "rank_accuracy_test",
+    copts = ["-O0"],
+    deps = [
+        ":fp8_checkpoint",
+        ":rank_rig",
+        ":wide_checkpoint",
+        "//engine:scheduler",
+        "//engine/speculative:network_drafter",
     ],
 )

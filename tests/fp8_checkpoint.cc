@@ -1,58 +1,23 @@
 #include "tests/fp8_checkpoint.h"
 
-#include <cstdint>
 #include <nlohmann/json.hpp>
 #include <span>
-#include <string_view>
 
-#include "base/files/file.h"
 #include "base/files/json_file.h"
 #include "base/status.h"
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/quantize.h"
 #include "checkpoint/safetensors.h"
+#include "tests/checkpoint_writer.h"
 #include "tests/fixtures/fixtures.h"
 
 namespace baton {
-namespace {
 
 using nlohmann::json;
 
-template <typename T>
-std::string_view Bytes(std::span<const T> values) {
-  return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
-}
-
-class SafetensorsWriter {
- public:
-  void Add(const std::string& name, const std::string& dtype, const WeightShape& shape,
-           std::string_view bytes) {
-    header_[name] = {{"dtype", dtype},
-                     {"shape", shape},
-                     {"data_offsets", {data_.size(), data_.size() + bytes.size()}}};
-    data_ += bytes;
-  }
-
-  std::string File() const {
-    const std::string header = header_.dump();
-    const uint64_t size = header.size();
-    return std::string(Bytes(std::span(&size, 1))) + header + data_;
-  }
-
- private:
-  json header_;
-  std::string data_;
-};
-
-}  // namespace
-
 absl::Status WriteFp8Checkpoint(const Fp8Recipe& recipe, const TempFolder& folder) {
   const std::string source = FixturePath(recipe.fixture);
-  for (const std::string name :
-       {"tokenizer.json", "tokenizer_config.json", "generation_config.json"}) {
-    ASSIGN_OR_RETURN(const std::string content, ReadFile(std::filesystem::path(source) / name));
-    folder.Write(name, content);
-  }
+  RETURN_IF_ERROR(CopyTextFiles(source, folder));
   ASSIGN_OR_RETURN(json config, ReadJsonFile(source + "/config.json"));
   config["quantization_config"] = json::parse(R"({
       "quant_method": "compressed-tensors", "format": "float-quantized", "kv_cache_scheme": null,

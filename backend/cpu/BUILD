@@ -126,3 +126,8 @@ baton_test(
         "//backend:sampling_math",
     ],
 )
+
+baton_test(
+    name = "shared_memory_collectives_test",
+    deps = [":shared_memory_collectives"],
+)

@@ -52,6 +52,7 @@ baton_library(
         "draft_test.cc",
         "fp8_test.cc",
         "sampler_test.cc",
+        "shard_test.cc",
     ],
     deps = [
         ":attention_rig",

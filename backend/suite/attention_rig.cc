@@ -41,7 +41,7 @@ AttentionRig::AttentionRig(const Device& device, AttentionShape shape, int threa
 
   KvRegion all{.num_layers = shape_.kv.num_layers()};
   for (Sequence& sequence : sequences_) {
-    sequence.blocks.resize(shape_.kv.BlocksFor(max_length_));
+    sequence.blocks.resize(BlocksFor(max_length_));
     std::iota(sequence.blocks.begin(), sequence.blocks.end(), all.blocks.size());
     all.blocks.insert(all.blocks.end(), sequence.blocks.begin(), sequence.blocks.end());
   }
@@ -52,7 +52,8 @@ AttentionRig::AttentionRig(const Device& device, AttentionShape shape, int threa
          .num_heads = shape_.heads,
          .vocab_size = kVocab,
          .partition_size = kPartitionSize,
-         .kv = shape_.kv},
+         .kv = shape_.kv,
+         .shard = shape_.shard},
         static_cast<int>(all.blocks.size()), [this](StepShape step) { Forward(step.rows); });
   Unpack(all, std::vector(all.blocks.size() * shape_.kv.BlockBytes(), std::byte{0xff}));
 }
@@ -66,7 +67,8 @@ AttentionRig::Layer AttentionRig::NewLayer(int kv_heads, Tensor angles) {
               .bias = Row(width),
               .projected = NewOperand(kMaxRows, width),
               .qkv = NewOperand(kMaxRows, width),
-              .out = NewOperand(kMaxRows, shape_.heads * size)};
+              .out = shape_.shard.ranks > 1 ? NewFloats(kMaxRows, shape_.heads * StateFloats(size))
+                                            : NewOperand(kMaxRows, shape_.heads * size)};
   if (shape_.bias) {
     layer.bias = Random(1, width, 1)[0];
     layer.rotary.bias = UploadFloats({layer.bias});
@@ -80,6 +82,10 @@ AttentionRig::Layer AttentionRig::NewLayer(int kv_heads, Tensor angles) {
   return layer;
 }
 
+int AttentionRig::BlocksFor(int positions) const {
+  return KvShape{shape_.kv.block_size * shape_.shard.ranks}.BlocksFor(positions);
+}
+
 void AttentionRig::Forward(int rows) {
   const Tensor normed = normed_.FirstRows(rows);
   backend().Embed(table_, residual_.FirstRows(rows));
@@ -90,7 +96,8 @@ void AttentionRig::Forward(int rows) {
     backend().MatMul(normed, layer.weights, layer.projected.FirstRows(rows));
     backend().MatMul(normed, layer.weights, qkv);
     backend().RotateAndStore(index, layer.rotary, qkv);
-    backend().Attend(index, qkv, layer.out.FirstRows(rows));
+    const auto attend = shape_.shard.ranks > 1 ? &Backend::AttendShard : &Backend::Attend;
+    (backend().*attend)(index, qkv, layer.out.FirstRows(rows));
   }
 }
 
@@ -120,11 +127,10 @@ void AttentionRig::Run(const std::vector<Piece>& pieces, LayerListener listener)
   for (const auto& [index, rows] : pieces) {
     Sequence& sequence = sequences_[index];
     const auto first_block = sequence.blocks.begin();
-    batch.chunks.push_back(
-        {static_cast<int>(batch.tokens.size()),
-         rows,
-         sequence.computed,
-         {first_block, first_block + shape_.kv.BlocksFor(sequence.computed + rows)}});
+    batch.chunks.push_back({static_cast<int>(batch.tokens.size()),
+                            rows,
+                            sequence.computed,
+                            {first_block, first_block + BlocksFor(sequence.computed + rows)}});
     for (int row = 0; row < rows; ++row) {
       batch.tokens.push_back((index * 101 + sequence.computed++ * (index + 2)) % kVocab);
     }
@@ -139,7 +145,8 @@ void AttentionRig::Collect(const std::vector<Piece>& pieces, const Batch& batch)
   Rows attended;
   std::vector<Rows> projected;
   for (const Layer& layer : layers_) {
-    Widen(queries, Columns(Download(layer.qkv.FirstRows(rows)), 0, layer.out.cols));
+    Widen(queries,
+          Columns(Download(layer.qkv.FirstRows(rows)), 0, shape_.heads * shape_.kv.head_size));
     Widen(attended, Download(layer.out.FirstRows(rows)));
     projected.push_back(Download(layer.projected.FirstRows(rows)));
   }

@@ -14,6 +14,7 @@ struct AttentionShape {
   bool bias = false;
   bool norms = false;
   int max_length = 0;  // 0 is AttentionRig::kMaxLength.
+  ContextShard shard;
 };
 
 // The next rows of one of the rig's sequences, which all have different tokens.
@@ -43,7 +44,8 @@ class AttentionRig : public Rig {
   // Runs `length` rows of one sequence, `chunk` in each step.
   void RunInChunks(int sequence, int length, int chunk);
 
-  // What Attend() gave for each row so far, [rows, layers * heads * head_size].
+  // What Attend() gave for each row so far, [rows, layers * heads * head_size]. In a shard,
+  // what AttendShard() gave.
   const Rows& attended(int sequence) const { return sequences_[sequence].attended; }
   // The queries that RotateAndStore() left, likewise.
   const Rows& queries(int sequence) const { return sequences_[sequence].queries; }
@@ -73,6 +75,7 @@ class AttentionRig : public Rig {
   };
 
   Layer NewLayer(int kv_heads, Tensor angles);
+  int BlocksFor(int positions) const;
   void Forward(int rows);
   void Collect(const std::vector<Piece>& pieces, const Batch& batch);
   // Head `index` of queries, keys and values together, as attention should see it.
