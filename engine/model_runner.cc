@@ -171,7 +171,7 @@ absl::Status ModelRunner::LoadWeights(const Checkpoint& checkpoint, StepLimits& 
   }
   // What an FP8 checkpoint has left in BF16 stays so.
   const bool quantized = config.fp8_weights && !checkpoint.dummy_weights();
-  const Rank rank{backend_.get(), options_.ranks, rank_, collectives_.get()};
+  const DeviceRank rank{backend_.get(), options_.ranks, rank_, collectives_.get()};
   Uploader upload(config, *weights, rank,
                   options_.fp8_weights && !quantized ? MatrixType::kFp8 : MatrixType::kAsStored);
   ASSIGN_OR_RETURN(DeviceWeights uploaded, upload.Model(limits.max_positions));

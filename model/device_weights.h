@@ -37,7 +37,7 @@ struct DeviceWeights {
 class Uploader {
  public:
   // `layer_type` is that of the matrices in LayerWeights.
-  Uploader(const ModelConfig& config, const Weights& weights, const Rank& rank,
+  Uploader(const ModelConfig& config, const Weights& weights, const DeviceRank& rank,
            MatrixType layer_type = MatrixType::kAsStored)
       : config_(config), weights_(weights), rank_(rank), layer_type_(layer_type) {}
 
@@ -78,7 +78,7 @@ class Uploader {
 
   const ModelConfig& config_;
   const Weights& weights_;
-  const Rank rank_;
+  const DeviceRank rank_;
   const MatrixType layer_type_;
 };
 

@@ -21,7 +21,7 @@ Tensor Part(Tensor parts, int index, int rows, int cols) {
 
 }  // namespace
 
-absl::StatusOr<JointOps> JointOps::Create(const Rank& rank, const ModelConfig& config,
+absl::StatusOr<JointOps> JointOps::Create(const DeviceRank& rank, const ModelConfig& config,
                                           const StepLimits& limits, const Matrix& head) {
   JointOps ops(rank);
   const auto floats = [&](int rows, int cols) {

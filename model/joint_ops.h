@@ -13,7 +13,7 @@ namespace baton {
 class JointOps {
  public:
   // Allocates what a network needs for its passes. `head` is the rank's share.
-  static absl::StatusOr<JointOps> Create(const Rank& rank, const ModelConfig& config,
+  static absl::StatusOr<JointOps> Create(const DeviceRank& rank, const ModelConfig& config,
                                          const StepLimits& limits, const Matrix& head);
 
   // As in Backend. The table holds the rank's tokens.
@@ -26,14 +26,14 @@ class JointOps {
   void MatMul(Tensor operand, const Matrix& weights, Tensor out) const;
 
  private:
-  explicit JointOps(const Rank& rank) : rank_(rank) {}
+  explicit JointOps(const DeviceRank& rank) : rank_(rank) {}
 
   int tensor_ranks() const { return rank_.layout.tensor; }
   int tensor_rank() const { return rank_.layout.TensorRank(rank_.index); }
   // Sums the ranks' part_ in their order, into `residual` or in its place.
   void Reduce(bool add, Tensor residual) const;
 
-  Rank rank_;
+  DeviceRank rank_;
   // All F32.
   Tensor part_;     // [rows, hidden]
   Tensor parts_;    // What Reduce() receives.

@@ -9,7 +9,7 @@
 namespace baton {
 
 // Where a network runs: a back end, and its place among the node's ranks.
-struct Rank {
+struct DeviceRank {
   Backend* backend = nullptr;
   RankLayout layout;
   int index = 0;

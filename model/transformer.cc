@@ -11,7 +11,7 @@ namespace baton {
 absl::StatusOr<std::unique_ptr<Transformer>> Transformer::Create(const ModelConfig& config,
                                                                  DeviceWeights weights,
                                                                  const StepLimits& limits,
-                                                                 const Rank& rank) {
+                                                                 const DeviceRank& rank) {
   std::unique_ptr<Transformer> model(new Transformer(config, std::move(weights), limits, rank));
   RETURN_IF_ERROR(model->AllocateLayers(config));
   ASSIGN_OR_RETURN(model->activations_.logits,
@@ -38,7 +38,7 @@ absl::StatusOr<std::unique_ptr<Transformer>> Transformer::NewDrafter(
 }
 
 Transformer::Transformer(const ModelConfig& config, DeviceWeights weights, StepLimits limits,
-                         const Rank& rank)
+                         const DeviceRank& rank)
     : rank_(rank),
       backend_(*rank.backend),
       norm_eps_(config.rms_norm_eps),

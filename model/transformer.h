@@ -24,7 +24,7 @@ class Transformer {
   static absl::StatusOr<std::unique_ptr<Transformer>> Create(const ModelConfig& config,
                                                              DeviceWeights weights,
                                                              const StepLimits& limits,
-                                                             const Rank& rank);
+                                                             const DeviceRank& rank);
 
   // A transformer that drafts for this one, so its KV layers come next in the pool. Its output j
   // stands for this one's token tokens[j]; with no `tokens`, for token j.
@@ -51,7 +51,7 @@ class Transformer {
 
   const DeviceWeights& weights() const { return weights_; }
   const StepLimits& limits() const { return limits_; }
-  const Rank& rank() const { return rank_; }
+  const DeviceRank& rank() const { return rank_; }
   Backend& backend() const { return backend_; }
 
  private:
@@ -67,14 +67,14 @@ class Transformer {
   };
 
   Transformer(const ModelConfig& config, DeviceWeights weights, StepLimits limits,
-              const Rank& rank);
+              const DeviceRank& rank);
 
   absl::Status AllocateLayers(const ModelConfig& config);
   // The two halves of a layer. The first returns the queries for the second.
   Tensor StoreKv(int layer, Tensor input) const;
   void FinishLayer(int layer, Tensor qkv) const;
 
-  const Rank rank_;
+  const DeviceRank rank_;
   Backend& backend_;
   const float norm_eps_;
   const DeviceWeights weights_;
