@@ -18,7 +18,10 @@ baton_library(
 
 baton_library(
     name = "options",
-    deps = ["//base:clock"],
+    deps = [
+        "//base:clock",
+        "//base/security:options",
+    ],
 )
 
 # What is sent, and when.
@@ -120,6 +123,7 @@ baton_library(
         ":options",
         "//base:status",
         "//base/http:certificates",
+        "//base/security:api_keys",
     ],
 )
 
@@ -128,7 +132,7 @@ baton_library(
     deps = [
         ":client",
         ":options",
-        "//base:grpc_setup",
+        "//base:router_channel",
         "//base:status",
         "//proto:inference_proto_grpc",
     ],

@@ -197,11 +197,11 @@ TEST(OpenAiClient, SendsTheKeyAndNeverShowsIt) {
     close(connection);
   });
   ClientOptions options = {.base_url = absl::StrCat("http://127.0.0.1:", ntohs(address.sin_port)),
-                           .api_key = "made-up-key"};
+                           .access = {.key = {.keys = {"made-up-key"}}}};
   const std::string error(MakeOpenAiClient(options)->Connect().status().message());
   EXPECT_THAT(error, AllOf(HasSubstr("HTTP 401"), HasSubstr("Connection: close"),
                            HasSubstr("Authorization: Bearer ***")));
-  options.api_key = "two\r\nLines: 2";
+  options.access.key.keys = {"two\r\nLines: 2"};
   EXPECT_THAT(MakeOpenAiClient(options)->Connect(),
               IsError(absl::StatusCode::kInvalidArgument, "the API key"));
   server.wait();

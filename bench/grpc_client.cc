@@ -9,7 +9,7 @@
 #include <mutex>
 #include <utility>
 
-#include "base/grpc_setup.h"
+#include "base/router_channel.h"
 #include "base/status.h"
 #include "baton/v1/inference.grpc.pb.h"
 
@@ -114,13 +114,16 @@ class GrpcClient final : public Client {
   }
 
   absl::StatusOr<ServerInfo> Connect() override {
+    ASSIGN_OR_RETURN(const auto channel, DialRouter(options_.address, options_.access));
+    stub_ = v1::Inference::NewStub(channel);
     grpc::ClientContext context;
     context.set_deadline(std::chrono::system_clock::now() + kModelInfoTimeout);
     v1::GetModelInfoRequest request;
     request.set_model(options_.model);
     v1::GetModelInfoResponse info;
     if (const grpc::Status status = stub_->GetModelInfo(&context, request, &info); !status.ok()) {
-      return absl::UnavailableError(absl::StrCat(options_.address, ": ", Cause(status)));
+      return absl::UnavailableError(
+          absl::StrCat(options_.address, ": ", WithAccessHint(status, options_.access).ToString()));
     }
     options_.model = info.model();
     return ServerInfo{info.model(), info.vocab_size()};
@@ -139,7 +142,7 @@ class GrpcClient final : public Client {
 
  private:
   ClientOptions options_;
-  const std::unique_ptr<v1::Inference::Stub> stub_ = v1::Inference::NewStub(Dial(options_.address));
+  std::unique_ptr<v1::Inference::Stub> stub_;
   Inbox inbox_;
   std::map<int, std::unique_ptr<Call>> open_;
 };

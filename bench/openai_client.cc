@@ -10,6 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "base/http/certificates.h"
+#include "base/security/api_keys.h"
 #include "base/status.h"
 #include "bench/curl_loop.h"
 #include "bench/openai_wire.h"
@@ -122,7 +123,8 @@ class OpenAiClient final : public Client {
   explicit OpenAiClient(ClientOptions options) : options_(std::move(options)) {}
 
   absl::StatusOr<ServerInfo> Connect() override {
-    if (!std::ranges::all_of(options_.api_key, absl::ascii_isgraph)) {
+    ASSIGN_OR_RETURN(api_key_, FirstKey(options_.access.key));
+    if (!std::ranges::all_of(api_key_, absl::ascii_isgraph)) {
       return absl::InvalidArgumentError("the API key may hold only visible ASCII characters");
     }
     RETURN_IF_ERROR(RequestBody({std::string()}, options_).status());
@@ -130,7 +132,7 @@ class OpenAiClient final : public Client {
     AddHeader("User-Agent: baton");
     AddHeader("Connection: close");
     AddHeader("Expect:");  // Or libcurl would wait for leave to send a long prompt.
-    if (!options_.api_key.empty()) AddHeader("Authorization: Bearer " + options_.api_key);
+    if (!api_key_.empty()) AddHeader("Authorization: Bearer " + api_key_);
 
     const std::string url = root_ + "/models";
     Transfer transfer(url, kModelsTimeout, headers_.get(), certificates_);
@@ -176,13 +178,16 @@ class OpenAiClient final : public Client {
   // would match other words.
   Reply Finish(Transfer& transfer, CURLcode code) const {
     Reply reply = transfer.Finish(code);
-    if (options_.api_key.size() > 5) absl::StrReplaceAll({{options_.api_key, "***"}}, &reply.error);
+    if (api_key_.size() > 5) absl::StrReplaceAll({{api_key_, "***"}}, &reply.error);
     return reply;
   }
 
   ClientOptions options_;
   const std::string root_ = ApiRoot(options_.base_url);
-  const Certificates certificates_ = Certificates::FromEnvironment();
+  std::string api_key_;
+  const Certificates certificates_ = options_.access.ca_file.empty()
+                                         ? Certificates::FromEnvironment()
+                                         : Certificates{.file = options_.access.ca_file};
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
   CurlLoop loop_;
   std::map<CURL*, std::unique_ptr<Transfer>> open_;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "base/security/options.h"
 
 namespace baton::bench {
 
@@ -23,7 +24,7 @@ struct ClientOptions {
   std::string base_url = "http://127.0.0.1:8000";
   std::string address = "127.0.0.1:50051";
   std::string model;    // Empty takes the server's first.
-  std::string api_key;  // A secret: never for a report or an error.
+  RouterAccess access;  // HTTP uses only its key and its CA.
   bool ignore_eos = true;
   double temperature = 0;
   std::string extra_body;  // Empty, or a JSON object to merge into each HTTP request.

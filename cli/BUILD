@@ -8,8 +8,10 @@ cc_binary(
     visibility = ["//visibility:public"],
     deps = [
         ":flags",
+        ":process_options",
         ":process_setup",
         ":terminal_text",
+        "//base:status",
         "//proto:health_proto",
     ],
 )
@@ -18,20 +20,54 @@ baton_library(
     name = "flags",
     srcs = [
         "bench_flags.h",
+        "client_flags.h",
         "flag_kinds.h",
         "flags.cc",
+        "parse_words.h",
+        "security_flags.h",
     ],
     # This runs once, and optimising CLI11 takes most of a minute.
     copts = ["-O0"],
     deps = [
         ":bench",
         ":chat",
+        ":config_file",
+        ":process_options",
         ":roles",
         ":serve",
         ":status",
         ":version",
+        "//base:status",
+        "//base/security:api_keys",
         "//text:utf8",
         "//text/chat:reply_format",
+    ],
+)
+
+baton_library(
+    name = "config_file",
+    deps = [
+        ":yaml",
+        "//base:status",
+        "//base/files:small_file",
+    ],
+)
+
+baton_library(
+    name = "yaml",
+    deps = [
+        "//base:status",
+        "//text:utf8",
+    ],
+)
+
+baton_library(
+    name = "process_options",
+    deps = [
+        ":log_sink",
+        ":process_setup",
+        "//base:grpc_setup",
+        "//base/security:options",
     ],
 )
 
@@ -51,8 +87,9 @@ baton_library(
     deps = [
         ":process_setup",
         ":terminal_text",
-        "//base:grpc_setup",
+        "//base:router_channel",
         "//base:status",
+        "//base/security:options",
         "//proto:inference_proto_grpc",
         "//text:utf8",
     ],
@@ -79,6 +116,7 @@ baton_library(
     name = "roles",
     deps = [
         ":node_role",
+        ":process_options",
         ":reserved_port",
         ":stop_request",
         "//base:status",
@@ -101,6 +139,8 @@ baton_library(
         ":terminal_text",
         "//backend/cpu:resources",
         "//base:status",
+        "//base/security:api_keys",
+        "//base/security:tls_identity",
         "//checkpoint",
         "//engine:memory_plan",
         "//engine/speculative:config",

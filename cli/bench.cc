@@ -11,8 +11,7 @@
 
 namespace baton {
 
-absl::Status RunBench(bench::Options options) {
-  if (const char* key = std::getenv("OPENAI_API_KEY")) options.client.api_key = key;
+absl::Status RunBench(const bench::Options& options) {
   std::atomic<bool> interrupted = false;
   const StopSignalHandler on_signal([&](int /*signal*/) {
     // The first signal goes unheard while a silent server is asked for its model.

@@ -6,7 +6,7 @@
 
 namespace baton {
 
-// Takes the API key from $OPENAI_API_KEY. SIGINT and SIGTERM end it with the results so far.
-absl::Status RunBench(bench::Options options);
+// SIGINT and SIGTERM end it with the results so far.
+absl::Status RunBench(const bench::Options& options);
 
 }  // namespace baton

@@ -9,6 +9,7 @@
 #include "bench/options.h"
 #include "cli/flag_kinds.h"
 #include "cli/flags.h"
+#include "cli/security_flags.h"
 
 namespace baton::flags {
 
@@ -69,7 +70,8 @@ inline void AddBenchServerFlags(CLI::App& app, bench::ClientOptions& client) {
   app.option_defaults()->group("SERVER");
   AddEnum(app, "--backend", client.protocol, bench::kProtocols,
           "Completions, chat, or Baton's gRPC");
-  app.add_option("--base-url", client.base_url, "An HTTP server. Its key is $OPENAI_API_KEY")
+  app.add_option("--base-url", client.base_url,
+                 "An HTTP server. For its key, $OPENAI_API_KEY comes before $BATON_API_KEY")
       ->check(Expect("http://HOST[:PORT][/PATH] or https://...", IsBaseUrl))
       ->capture_default_str();
   app.add_option("--address", client.address, "The router's gRPC address")
@@ -162,8 +164,10 @@ inline void RefuseIdleFlags(const CLI::App& app, const bench::Options& options) 
         throw CLI::ValidationError(absl::StrCat(name, " needs ", what));
     }
   };
-  needs(grpc, "--backend grpc", {"--address"});
+  needs(grpc, "--backend grpc", {"--address", "--tls", "--tls-server-name"});
   needs(!grpc, "--backend openai or openai-chat", {"--base-url", "--extra-body"});
+  needs(grpc || options.client.base_url.starts_with("https://"), "an https:// --base-url",
+        {"--tls-ca-file"});
   needs(random, "--dataset-name random",
         {"--input-len", "--random-prefix-len", "--random-range-ratio"});
   needs(!random, "--dataset-name text or mooncake", {"--dataset-path"});
@@ -187,8 +191,14 @@ inline void DefineBench(CLI::App& app, Invocation& result) {
   AddBenchPromptFlags(app, options->workload);
   AddBenchLoadFlags(app, *options);
   AddBenchResultFlags(app, *options);
+  AddAccessFlags(app, options->client.access);
   app.callback([&app, &result, options] {
     RefuseIdleFlags(app, *options);
+    bench::ClientOptions& client = options->client;
+    if (client.protocol != bench::Protocol::kGrpc) {
+      TakeKeysFromEnvironment(client.access.key, /*may_be_empty=*/true, "OPENAI_API_KEY");
+    }
+    CompleteAccess(client.access);
     result = *options;
   });
 }

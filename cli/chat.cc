@@ -16,7 +16,7 @@
 
 #include "absl/log/log.h"
 #include "absl/strings/ascii.h"
-#include "base/grpc_setup.h"
+#include "base/router_channel.h"
 #include "base/status.h"
 #include "baton/v1/inference.grpc.pb.h"
 #include "cli/process_setup.h"
@@ -58,8 +58,8 @@ void PrintRecord(const v1::RequestMetrics& record) {
 
 class Conversation {
  public:
-  explicit Conversation(const ChatOptions& options)
-      : address_(options.address), stub_(v1::Inference::NewStub(Dial(options.address))) {
+  Conversation(const ChatOptions& options, const std::shared_ptr<grpc::Channel>& channel)
+      : address_(options.address), access_(options.access), stub_(v1::Inference::NewStub(channel)) {
     *history_.mutable_sampling() = Sampling(options);
     history_.set_return_metrics(options.show_metrics);
     if (options.system) AddMessage(history_, "system", *options.system);
@@ -120,11 +120,11 @@ class Conversation {
     if (status.error_code() == grpc::StatusCode::UNIMPLEMENTED) {
       return absl::UnimplementedError(absl::StrCat(address_, " is not a router's gRPC address"));
     }
-    return Annotate({static_cast<absl::StatusCode>(status.error_code()), status.error_message()},
-                    absl::StrCat("the router at ", address_));
+    return Annotate(WithAccessHint(status, access_), absl::StrCat("the router at ", address_));
   }
 
   const std::string address_;
+  const RouterAccess access_;
   const std::unique_ptr<v1::Inference::Stub> stub_;
   v1::GenerateRequest history_;
 };
@@ -146,7 +146,8 @@ absl::Status Converse(Conversation& conversation) {
 }  // namespace
 
 absl::Status RunChat(const ChatOptions& options) {
-  Conversation conversation(options);
+  ASSIGN_OR_RETURN(const auto channel, DialRouter(options.address, options.access));
+  Conversation conversation(options, channel);
   if (options.message) return conversation.Say(*options.message);
   if (isatty(STDIN_FILENO)) return Converse(conversation);
   std::string message(std::istreambuf_iterator<char>(std::cin), {});

@@ -7,11 +7,13 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "base/security/options.h"
 
 namespace baton {
 
 struct ChatOptions {
   std::string address = "127.0.0.1:50051";
+  RouterAccess access;
   std::optional<std::string> system;
   std::optional<std::string> message;
   bool show_metrics = false;

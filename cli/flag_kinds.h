@@ -22,6 +22,8 @@
 
 namespace baton::flags {
 
+inline constexpr int kMaxTokens = 1 << 30;
+
 // Words every refusal alike: "--flag: expected WHAT, not 'value'".
 inline CLI::Validator Expect(const std::string& what,
                              std::function<bool(const std::string&)> good) {

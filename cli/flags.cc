@@ -8,9 +8,12 @@
 
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
+#include "base/status.h"
 #include "cli/bench_flags.h"
+#include "cli/client_flags.h"
 #include "cli/flag_kinds.h"
+#include "cli/parse_words.h"
+#include "cli/security_flags.h"
 #include "cli/version.h"
 #include "text/chat/reply_format.h"
 
@@ -24,7 +27,6 @@ constexpr char kEngineGroup[] = "ENGINE FLAGS";
 constexpr char kLimitGroup[] = "LIMITS";
 constexpr char kRoutingGroup[] = "ROUTING FLAGS";
 constexpr int kMaxReplicas = 64;
-constexpr int kMaxTokens = 1 << 30;
 
 // A name that ChooseReplyFormat() knows, for tool calls or else for thinking.
 CLI::Validator ParserName(bool for_tools) {
@@ -60,7 +62,7 @@ void AddTextFlags(CLI::App& app, ServingOptions& options) {
       ->disable_flag_override();
 }
 
-// `Options` is RouterOptions or NodeOptions.
+// `Options` is a kind of RouterOptions, or NodeOptions.
 template <typename Options>
 void AddServerFlags(CLI::App& app, Options& options, ServingOptions& text_options) {
   CheckpointSpec& checkpoint = options.checkpoint;
@@ -113,6 +115,8 @@ void AddRoutingFlags(CLI::App& app, RouterOptions& options) {
              "How long a request waits for a decode node after one was lost");
   AddSeconds(app, "--drain-delay", options.drain_delay, 0,
              "How long the router still accepts requests after it has turned unready");
+  AddSeconds(app, "--grpc-max-connection-age", options.grpc_max_connection_age, 0,
+             "gRPC clients connect anew after this long, and their open calls go on. 0 is never");
 }
 
 void AddEngineFlags(CLI::App& app, NodeCommand& command) {
@@ -208,7 +212,10 @@ void DefineServe(CLI::App& app, Invocation& result) {
   AddServerFlags(app, options->router, options->router);
   AddRoutingFlags(app, options->router);
   AddEngineFlags(app, options->node);
+  AddFrontFlags(app, options->router);
+  AddProcessFlags(app, options->process);
   app.callback([&app, &result, options] {
+    TakeKeysFromEnvironment(options->router.api_keys, /*may_be_empty=*/false);
     options->common_flags = GivenFlags(app, {kModelGroup, kLimitGroup});
     options->routing_flags = GivenFlags(app, {kRoutingGroup});
     options->engine_flags = GivenFlags(app, {kEngineGroup});
@@ -217,7 +224,7 @@ void DefineServe(CLI::App& app, Invocation& result) {
 }
 
 void DefineRouter(CLI::App& app, Invocation& result) {
-  const auto options = std::make_shared<RouterOptions>();
+  const auto options = std::make_shared<RouterCommand>();
   options->version = kVersion;
   AddAddresses(app, "--prefill", options->prefill,
                "The prefill nodes' gRPC addresses. A DNS name stands for all of its addresses, and "
@@ -225,7 +232,12 @@ void DefineRouter(CLI::App& app, Invocation& result) {
   AddAddresses(app, "--decode", options->decode, "The decode nodes', likewise")->required();
   AddServerFlags(app, *options, *options);
   AddRoutingFlags(app, *options);
-  app.callback([&result, options] { result = *options; });
+  AddFrontFlags(app, *options);
+  AddProcessFlags(app, options->process);
+  app.callback([&result, options] {
+    TakeKeysFromEnvironment(options->api_keys, /*may_be_empty=*/false);
+    result = *options;
+  });
 }
 
 void DefineNode(CLI::App& app, NodeRole role, int port, int grpc_port, Invocation& result) {
@@ -237,58 +249,8 @@ void DefineNode(CLI::App& app, NodeRole role, int port, int grpc_port, Invocatio
       ->default_str("HOSTNAME:GRPC_PORT");
   AddServerFlags(app, command->options, *unused);
   AddEngineFlags(app, *command);
+  AddProcessFlags(app, command->process);
   app.callback([&result, command, unused] { result = *command; });
-}
-
-void AddSamplingFlags(CLI::App& app, ChatOptions& options) {
-  const CLI::Validator penalty = Number("from -2 to 2", [](float x) { return x >= -2 && x <= 2; });
-  app.option_defaults()->group("SAMPLING FLAGS");
-  app.add_option("--max-tokens", options.max_tokens, "The longest reply")
-      ->transform(Integer(1, kMaxTokens));
-  app.add_option("--temperature", options.temperature, "0 is greedy")
-      ->check(Number("of at least 0", [](float x) { return x >= 0; }));
-  app.add_option("--top-p", options.top_p, "Keep the likeliest tokens with this much probability")
-      ->check(Fraction());
-  app.add_option("--top-k", options.top_k, "Keep this many of the likeliest tokens; 0 for all")
-      ->transform(Integer(-1, kMaxTokens));
-  app.add_option("--min-p", options.min_p, "Drop tokens below this share of the top probability")
-      ->check(Number("from 0 to 1", [](float x) { return x >= 0 && x <= 1; }));
-  app.add_option("--presence-penalty", options.presence_penalty, "On tokens already in the reply")
-      ->check(penalty);
-  app.add_option("--frequency-penalty", options.frequency_penalty, "The same, for each occurrence")
-      ->check(penalty);
-  app.add_option("--repetition-penalty", options.repetition_penalty, "On the prompt's tokens too")
-      ->check(Number("above 0", [](float x) { return x > 0; }));
-  app.add_option("--seed", options.seed, "The same seed gives the same reply")
-      ->transform(Integer("a whole number of 64 bits", [](int64_t /*any*/) { return true; }));
-  AddRepeated(
-      app, "--stop", [&options](const std::string& text) { options.stop.push_back(text); },
-      "End the reply before this text. May be repeated")
-      ->check(Text());
-}
-
-void AddRouterAddress(CLI::App& app, std::string& target) {
-  app.add_option("--address", target, "The router's gRPC address")
-      ->check(Expect("HOST:PORT", IsAddress))
-      ->capture_default_str();
-}
-
-void DefineStatus(CLI::App& app, Invocation& result) {
-  const auto options = std::make_shared<StatusOptions>();
-  AddRouterAddress(app, options->address);
-  app.callback([&result, options] { result = *options; });
-}
-
-void DefineChat(CLI::App& app, Invocation& result) {
-  const auto options = std::make_shared<ChatOptions>();
-  app.add_option("MESSAGE", options->message,
-                 "Answer this and leave. Default: piped input, or else a conversation")
-      ->check(Text());
-  AddRouterAddress(app, options->address);
-  app.add_option("--system", options->system, "A system prompt")->check(Text());
-  app.add_flag("--metrics", options->show_metrics, "Print each reply's record to standard error");
-  AddSamplingFlags(app, *options);
-  app.callback([&result, options] { result = *options; });
 }
 
 void DefineSubcommands(CLI::App& app, Invocation& result) {
@@ -318,13 +280,11 @@ absl::StatusOr<Invocation> ParseCommandLine(const std::vector<std::string>& argu
   Invocation result;
   flags::DefineSubcommands(app, result);
   try {
-    app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
+    RETURN_IF_ERROR(flags::ParseWords(app, arguments));
   } catch (const CLI::CallForVersion& version) {
     return TextToPrint{absl::StrCat(version.what(), "\n")};
   } catch (const CLI::CallForHelp&) {
     return TextToPrint{app.help()};
-  } catch (const CLI::ParseError& error) {
-    return absl::InvalidArgumentError(absl::StripPrefix(error.what(), "baton: "));
   }
   if (app.get_subcommands().empty()) return TextToPrint{app.help()};
   return result;

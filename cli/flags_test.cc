@@ -31,7 +31,7 @@ TEST(Flags, ServeNeedsNoArguments) {
 }
 
 TEST(Flags, EachRoleHasPortsOfItsOwn) {
-  const auto router = Parse<RouterOptions>({"router", "m", "--decode", "a:1"});
+  const auto router = Parse<RouterCommand>({"router", "m", "--decode", "a:1"});
   const NodeOptions prefill = Parse<NodeCommand>({"prefill", "m"}).options;
   const NodeOptions decode = Parse<NodeCommand>({"decode", "m"}).options;
   EXPECT_EQ(std::pair(router.port, router.grpc_port), std::pair(8000, 50051));
@@ -103,7 +103,7 @@ TEST(Flags, VllmsModelFlagsReachTheRouterAndSuitEveryRole) {
     words.insert(words.end(), serve.common_flags.begin(), serve.common_flags.end());
     return words;
   };
-  const auto router = Parse<RouterOptions>(command({"router", "m", "--decode=a:1"}));
+  const auto router = Parse<RouterCommand>(command({"router", "m", "--decode=a:1"}));
   EXPECT_EQ(router.chat_template, chat_template);
   EXPECT_EQ(router.tool_call_parser, "hermes");
   EXPECT_EQ(router.reasoning_parser, "qwen3");
@@ -135,7 +135,7 @@ TEST(Flags, ServeGivesTheLimitsToEveryRoleAndTheRoutingFlagsToTheRouter) {
     return words;
   };
   const auto router =
-      Parse<RouterOptions>(command({"router", "m", "--decode=a:1"}, serve.routing_flags));
+      Parse<RouterCommand>(command({"router", "m", "--decode=a:1"}, serve.routing_flags));
   EXPECT_EQ(router.placement.routing_policy, RoutingPolicy::kRoundRobin);
   EXPECT_EQ(router.placement.disaggregate, Disaggregate::kAuto);
   EXPECT_EQ(router.max_failovers, 0);
@@ -172,7 +172,7 @@ TEST(Flags, TheLastValueOfARepeatedFlagWins) {
 }
 
 TEST(Flags, AddressesAddUpAndLeaveTheModelAlone) {
-  const auto router = Parse<RouterOptions>(
+  const auto router = Parse<RouterCommand>(
       {"router", "--decode", "a:1,[::1]:2", "--prefill", "p.my-ns.svc.:4", "--decode", "c:3", "m"});
   EXPECT_THAT(router.decode, ElementsAre("a:1", "[::1]:2", "c:3"));
   EXPECT_THAT(router.prefill, ElementsAre("p.my-ns.svc.:4"));

@@ -4,7 +4,9 @@
 #include <vector>
 
 #include "absl/log/log.h"
+#include "base/status.h"
 #include "cli/flags.h"
+#include "cli/process_options.h"
 #include "cli/process_setup.h"
 #include "cli/terminal_text.h"
 
@@ -20,17 +22,18 @@ absl::Status Run(const TextToPrint& answer) {
 }
 
 absl::Status Run(const ServeOptions& options) {
-  SetUpProcess("serve");
+  SetUpProcess("serve", options.process.log_format);
   return RunServe(options);
 }
 
-absl::Status Run(const RouterOptions& options) {
-  SetUpProcess("router");
-  return RunRouter(options);
+absl::Status Run(const RouterCommand& command) {
+  RETURN_IF_ERROR(SetUpRole("router", command.process));
+  return RunRouter(command);
 }
 
 absl::Status Run(const NodeCommand& command) {
-  SetUpProcess(command.options.name.empty() ? RoleName(command.role) : command.options.name);
+  const std::string& name = command.options.name;
+  RETURN_IF_ERROR(SetUpRole(name.empty() ? RoleName(command.role) : name, command.process));
   return RunNode(command);
 }
 

@@ -1,6 +1,7 @@
 #include "cli/reserved_port.h"
 
 #include <netdb.h>
+#include <netinet/in.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -12,6 +13,17 @@
 #include "base/status.h"
 
 namespace baton {
+namespace {
+
+bool IsLoopback(const sockaddr* address) {
+  if (address->sa_family == AF_INET6) {
+    return IN6_IS_ADDR_LOOPBACK(&reinterpret_cast<const sockaddr_in6*>(address)->sin6_addr);
+  }
+  const uint32_t ip = ntohl(reinterpret_cast<const sockaddr_in*>(address)->sin_addr.s_addr);
+  return ip >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<ReservedPort>> ReservedPort::Reserve(const std::string& host,
                                                                     int port) {
@@ -36,6 +48,7 @@ absl::StatusOr<std::unique_ptr<ReservedPort>> ReservedPort::Reserve(const std::s
   }
   // The port lies at the same offset in both families.
   result->port_ = ntohs(reinterpret_cast<const sockaddr_in*>(found->ai_addr)->sin_port);
+  result->is_loopback_ = IsLoopback(found->ai_addr);
   const std::string reachable = host == "0.0.0.0" ? "127.0.0.1" : host == "::" ? "::1" : host;
   result->address_ = JoinHostPort(reachable, result->port_);
   return result;

@@ -24,6 +24,8 @@ class ReservedPort {
   int port() const { return port_; }
   // "host:port" for a client on this machine, so loopback in place of a wildcard.
   const std::string& address() const { return address_; }
+  // Whether only this machine can reach it.
+  bool is_loopback() const { return is_loopback_; }
   // Whether a server accepts connections there.
   bool HasListener() const;
 
@@ -32,6 +34,7 @@ class ReservedPort {
 
   const int socket_;
   int port_ = 0;
+  bool is_loopback_ = false;
   std::string address_;
 };
 

@@ -36,6 +36,9 @@ absl::Status Serve(const NodeCommand& command) {
   // A node listens for gRPC only after loading, which is late to learn that the port is taken.
   const NodeOptions& node = command.options;
   ASSIGN_OR_RETURN(const auto ports, ServerPorts::Reserve(node.host, node.port, node.grpc_port));
+  LOG_IF(WARNING, !ports.grpc->is_loopback() && command.process.cluster_tls.empty())
+      << "listening on " << node.host << " without mutual TLS: anyone who reaches this node can "
+      << "submit work and read its KV cache. See --cluster-ca-file";
   ASSIGN_OR_RETURN(const auto server, Server::Start(node, command.transport));
   StopRequest stop;
   DrainOnRequest(*server, stop, node.drain_timeout);
@@ -50,7 +53,11 @@ absl::Status RunNode(const NodeCommand& command) {
 }
 
 absl::Status RunRouter(const RouterOptions& options) {
-  RETURN_IF_ERROR(ServerPorts::Reserve(options.host, options.port, options.grpc_port).status());
+  ASSIGN_OR_RETURN(const auto ports,
+                   ServerPorts::Reserve(options.host, options.port, options.grpc_port));
+  LOG_IF(WARNING, !ports.grpc->is_loopback() && options.api_keys.empty())
+      << "listening on " << options.host << " without an API key: anyone who reaches this host "
+      << "can use the model. See --api-key-file";
   RouterOptions in_time = options;
   in_time.drain_timeout =
       std::min(options.drain_timeout, ExitLimit(options.drain_timeout) - kFarewell);

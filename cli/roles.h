@@ -3,6 +3,7 @@
 
 #include "absl/status/status.h"
 #include "cli/node_role.h"
+#include "cli/process_options.h"
 #include "kvtransfer/transfer.h"
 #include "node/node_options.h"
 #include "router/router_server.h"
@@ -13,6 +14,11 @@ struct NodeCommand {
   NodeRole role = NodeRole::kDecode;
   NodeOptions options;
   TransportChoice transport = TransportChoice::kAuto;
+  ProcessOptions process;
+};
+
+struct RouterCommand : RouterOptions {
+  ProcessOptions process;
 };
 
 // Both serve until a stop signal, and then drain. An error is the reason why they could not start.

@@ -13,7 +13,10 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/log/log.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "backend/cpu/resources.h"
+#include "base/security/api_keys.h"
+#include "base/security/tls_identity.h"
 #include "base/status.h"
 #include "checkpoint/checkpoint.h"
 #include "cli/chat.h"
@@ -60,6 +63,10 @@ absl::StatusOr<PlacedNodes> Prepare(const ServeOptions& options) {
   for (const NodeRole role : {NodeRole::kPrefill, NodeRole::kDecode}) {
     RETURN_IF_ERROR(ParseSpeculativeConfig(SpeculativeConfigOf(options, role)).status());
   }
+  RETURN_IF_ERROR(ApiKeys::Load(options.router.api_keys).status());
+  for (const TlsFiles& files : {options.router.tls, options.process.cluster_tls}) {
+    RETURN_IF_ERROR(TlsIdentity::Load(files).status());
+  }
   ASSIGN_OR_RETURN(const Machine machine, InspectMachine(node.device));
   RETURN_IF_ERROR(CheckTransport(options.node.transport, !machine.gpus.empty()));
   ASSIGN_OR_RETURN(const Checkpoint checkpoint, Checkpoint::Open(options.router.checkpoint));
@@ -83,6 +90,7 @@ Command RoleCommand(const ServeOptions& options, const char* role, const ServerP
   std::vector<std::string> words = {role};
   Append(words, ports.Flags());
   Append(words, options.common_flags);
+  Append(words, options.process.Flags());
   Append(words, flags);
   Append(words, {"--", options.router.checkpoint.model});
   // Every child then reads the commit that was just downloaded, even if its branch moves on.
@@ -90,6 +98,18 @@ Command RoleCommand(const ServeOptions& options, const char* role, const ServerP
   // All children are on this host, and NCCL would listen on an outside interface.
   if (std::getenv("NCCL_SOCKET_IFNAME") == nullptr) environment["NCCL_SOCKET_IFNAME"] = "lo";
   return {kSelf, std::move(words), std::move(environment), "baton"};
+}
+
+// Anyone on this host can read a command line, so keys travel in the environment.
+Command RouterChild(const ServeOptions& options, const ServerPorts& ports,
+                    std::vector<std::string> flags) {
+  const KeySource& keys = options.router.api_keys;
+  const TlsFiles& tls = options.router.tls;
+  if (!keys.file.empty()) flags.push_back("--api-key-file=" + keys.file);
+  if (!tls.empty()) Append(flags, {"--tls-cert-file=" + tls.cert, "--tls-key-file=" + tls.key});
+  Command command = RoleCommand(options, "router", ports, flags);
+  if (!keys.keys.empty()) command.environment[kApiKeyVariable] = absl::StrJoin(keys.keys, " ");
+  return command;
 }
 
 absl::StatusOr<Server> StartNode(const ServeOptions& options, const PlacedNode& node,
@@ -101,7 +121,8 @@ absl::StatusOr<Server> StartNode(const ServeOptions& options, const PlacedNode& 
   if (const std::string config = SpeculativeConfigOf(options, node.role); !config.empty()) {
     flags.push_back("--speculative-config=" + config);
   }
-  const Command command = RoleCommand(options, RoleName(node.role), ports, flags, node.environment);
+  Command command = RoleCommand(options, RoleName(node.role), ports, flags, node.environment);
+  command.environment[kApiKeyVariable] = "";  // Only the router needs a key.
   ASSIGN_OR_RETURN(const pid_t pid, supervisor.Start(node.name, command, *ports.grpc));
   return Server{node.name, std::move(ports), pid};
 }
@@ -115,11 +136,16 @@ std::string OwnPath() {
   return near.empty() || near.starts_with("..") ? path.string() : "./" + near;
 }
 
-std::string Banner(const std::string& model, const Server& router,
+std::string Banner(const RouterOptions& front, const Server& router,
                    const std::vector<Server>& nodes) {
   const std::string& grpc = router.ports.grpc->address();
-  std::string text = absl::StrFormat("\nServing %s\n\n  HTTP  %s/v1\n  gRPC  %s\n\n", model,
-                                     router.ports.url(), grpc);
+  const std::string url =
+      (front.tls.empty() ? "http://" : "https://") + router.ports.http->address();
+  const bool keyed = !front.api_keys.empty();
+  std::string text = absl::StrFormat(
+      "\nServing %s\n\n  HTTP  %s/v1\n  gRPC  %s\n\n",
+      front.served_model_name.empty() ? front.checkpoint.model : front.served_model_name, url,
+      grpc);
   const auto add_row = [&](const Server& server) {
     absl::StrAppendFormat(&text, "  %-10s pid %-8d gRPC %-16s %s/metrics\n", server.name,
                           server.pid, server.ports.grpc->address(), server.ports.url());
@@ -127,13 +153,15 @@ std::string Banner(const std::string& model, const Server& router,
   add_row(router);
   for (const Server& node : nodes) add_row(node);
   absl::StrAppendFormat(&text,
-                        "\nTry it from another terminal:\n\n"
-                        "  curl %s -H 'Content-Type: application/json' \\\n"
+                        "\nTry it from another terminal%s:\n\n"
+                        "  curl %s -H 'Content-Type: application/json' \\\n%s"
                         "    -d '{\"messages\": [{\"role\": \"user\", \"content\": \"Hello!\"}], "
                         "\"max_tokens\": 64}'\n\n"
-                        "  %s chat%s\n\nCtrl-C stops the server.\n",
-                        ShellWord(router.ports.url() + "/v1/chat/completions"),
-                        ShellWord(OwnPath()),
+                        "  %s chat%s%s\n\nCtrl-C stops the server.\n",
+                        keyed ? ", with a key in BATON_API_KEY" : "",
+                        ShellWord(url + "/v1/chat/completions"),
+                        keyed ? "    -H \"Authorization: Bearer $BATON_API_KEY\" \\\n" : "",
+                        ShellWord(OwnPath()), front.tls.empty() ? "" : " --tls",
                         grpc == ChatOptions().address ? "" : " --address " + ShellWord(grpc));
   return WithoutControls(text);
 }
@@ -162,14 +190,11 @@ absl::Status RunServe(const ServeOptions& options) {
   int router_output[2];
   if (pipe2(router_output, O_CLOEXEC | O_NONBLOCK) != 0) return absl::ErrnoToStatus(errno, "pipe");
   const absl::Cleanup closer = [&] { std::ranges::for_each(router_output, close); };
-  ASSIGN_OR_RETURN(
-      router.pid,
-      supervisor.Start(router.name, RoleCommand(options, "router", router.ports, router_flags),
-                       *router.ports.grpc, {.output = router_output[1]}));
+  ASSIGN_OR_RETURN(router.pid,
+                   supervisor.Start(router.name, RouterChild(options, router.ports, router_flags),
+                                    *router.ports.grpc, {.output = router_output[1]}));
 
-  const std::string banner =
-      Banner(front.served_model_name.empty() ? front.checkpoint.model : front.served_model_name,
-             router, nodes);
+  const std::string banner = Banner(front, router, nodes);
   return supervisor.Run([&] {
     if (char byte = 0; read(router_output[0], &byte, 1) != 1) return false;
     std::cout << banner << std::flush;

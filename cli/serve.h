@@ -13,11 +13,12 @@ namespace baton {
 struct ServeOptions {
   RouterOptions router;  // Without node addresses.
   NodeCommand node;      // The engine flags as parsed, for planning.
+  ProcessOptions process;
   std::optional<int> prefill_replicas;
   std::optional<int> decode_replicas;
   std::optional<std::string> prefill_speculative_config;
   std::optional<std::string> decode_speculative_config;
-  // The flags that the user gave, as "--name=value", to pass on.
+  // The flags that the user gave, as "--name=value", to pass on. None holds a secret.
   std::vector<std::string> common_flags;   // For every child.
   std::vector<std::string> routing_flags;  // For the router.
   std::vector<std::string> engine_flags;   // For the nodes.

@@ -9,7 +9,8 @@
 namespace baton {
 
 absl::Status RunStatus(const StatusOptions& options) {
-  ASSIGN_OR_RETURN(const v1::GetStatusResponse cluster, FetchClusterStatus(options.address));
+  ASSIGN_OR_RETURN(const v1::GetStatusResponse cluster,
+                   FetchClusterStatus(options.address, options.access));
   if (std::cout << StatusTable(cluster) << std::flush) return absl::OkStatus();
   return absl::AbortedError("cannot write to standard output");
 }

@@ -4,11 +4,13 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "base/security/options.h"
 
 namespace baton {
 
 struct StatusOptions {
   std::string address = "127.0.0.1:50051";
+  RouterAccess access;
 };
 
 // Prints the table to standard output. An error only if no router answers.

@@ -49,7 +49,9 @@ baton_library(
     visibility = PUBLIC,
     deps = [
         "//base:clock",
-        "//base:grpc_setup",
+        "//base:router_channel",
+        "//base:status",
+        "//base/security:options",
         "//proto:cluster_proto_grpc",
     ],
 )

@@ -231,12 +231,12 @@ TEST_F(RouterServerTest, NameServerThatHangsHoldsUpNoRequest) {
 
 TEST_F(RouterServerTest, StatusIsServedOverBothApis) {
   const std::string address = JoinHostPort("127.0.0.1", router_->grpc_port());
-  ASSERT_OK_AND_ASSIGN(const auto status, FetchClusterStatus(address, 30s));
+  ASSERT_OK_AND_ASSIGN(const auto status, FetchClusterStatus(address, {}, 30s));
   EXPECT_EQ(status.model(), "tiny");
   EXPECT_EQ(status.nodes().at(0).address(), node_->address());
   EXPECT_THAT(Get("/status").body,
               AllOf(HasSubstr(R"("waiting_requests":0)"), HasSubstr(R"("state":"NODE_STATE_UP")")));
-  EXPECT_THAT(FetchClusterStatus(node_->address(), 30s),
+  EXPECT_THAT(FetchClusterStatus(node_->address(), {}, 30s),
               IsError(absl::StatusCode::kUnimplemented, "no router answers at 127.0.0.1"));
 }
 
