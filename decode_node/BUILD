@@ -28,7 +28,9 @@ baton_library(
         "//base:clock",
         "//base:stream_id",
         "//kvtransfer:transfer",
+        "//metrics:request_log",
         "//node:job",
+        "//node:job_summary",
         "//node:role",
     ],
 )

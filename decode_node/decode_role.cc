@@ -5,6 +5,7 @@
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "metrics/request_log.h"
 
 namespace baton {
 namespace {
@@ -12,10 +13,17 @@ namespace {
 // The share of the latest handoff in the running mean.
 constexpr double kLatestShare = 0.125;
 
+Fallback KindOfCallEnd(const absl::Status& status) {
+  if (absl::IsResourceExhausted(status)) return Fallback::kFull;
+  return absl::IsAborted(status) ? Fallback::kDraining : Fallback::kCallFailed;
+}
+
 }  // namespace
 
-DecodeRole::DecodeRole(RoleContext node, int stream_interval)
-    : node_(std::move(node)), stream_interval_(stream_interval), series_(node_.registry) {}
+DecodeRole::DecodeRole(RoleContext node, int stream_interval, int draft_tokens)
+    : node_(std::move(node)), stream_interval_(stream_interval), series_(node_.registry) {
+  series_.AddPositions(draft_tokens);
+}
 
 void DecodeRole::OnRequest(StreamId id, wire::DecodeRequest message, Instant now) {
   const bool started = requests_.contains(id);
@@ -62,7 +70,7 @@ void DecodeRole::OnLinked(StreamId id, LinkEpoch link, Instant now) {
   if (request == nullptr) return;
   wire::PrefillRequest message;
   wire::Job& job = *message.mutable_job() = request->start.job();
-  job.set_age_seconds(job.age_seconds() + SecondsBetween(request->received, now));
+  job.set_age_seconds(job.age_seconds() + SecondsBetween(request->summary.received, now));
   if (!job.unlike_numerics()) message.set_numerics(node_.numerics);
   job.clear_unlike_numerics();  // What the prefill node caches is all its own.
   message.set_link_epoch(link);
@@ -77,7 +85,8 @@ void DecodeRole::OnPrefillReply(StreamId id, const wire::PrefillReply& reply, In
   const absl::Status taken = reply.prompt_tokens().empty() ? TakeToken(id, *request, reply, now)
                                                            : TakeScores(id, *request, reply);
   if (!taken.ok()) {
-    return FailHandoff(id, *request, absl::StrCat("bad reply: ", taken.message()), now);
+    return FailHandoff(id, *request, Fallback::kBadReply,
+                       absl::StrCat("bad reply: ", taken.message()), now);
   }
   AdvanceHandoff(id, *request, now);
 }
@@ -108,8 +117,9 @@ void DecodeRole::OnPrefillEnd(StreamId id, const absl::Status& status, Instant n
   Request* request = FindLiveHandoff(id);
   if (request == nullptr || (status.ok() && request->handoff->has_token)) return;
   JudgePeer(*request, status, now);
-  const std::string_view cause = status.ok() ? "it sent no token" : status.message();
-  FailHandoff(id, *request, absl::StrCat("the prefill call failed: ", cause), now);
+  const std::string_view cause = status.ok() ? "it sent no token" : LoggableMessage(status);
+  FailHandoff(id, *request, KindOfCallEnd(status), absl::StrCat("the prefill call failed: ", cause),
+              now);
 }
 
 void DecodeRole::OnKvDone(StreamId id, const TransferResult& result, Instant now) {
@@ -120,8 +130,8 @@ void DecodeRole::OnKvDone(StreamId id, const TransferResult& result, Instant now
   Request& request = it->second;
   if (!result.status.ok()) {
     JudgePeer(request, result.status, now);
-    return FailHandoff(id, request, absl::StrCat("the transfer failed: ", result.status.message()),
-                       now);
+    return FailHandoff(id, request, Fallback::kTransferFailed,
+                       absl::StrCat("the transfer failed: ", result.status.message()), now);
   }
   if (result.draft_kv_missing) {
     series_.missing_draft_kv.Increment();
@@ -148,7 +158,7 @@ void DecodeRole::OnTick(Instant now) {
       const absl::Status late =
           absl::DeadlineExceededError("the prefill node did not deliver in time");
       JudgePeer(request, late, now);
-      FailHandoff(id, request, std::string(late.message()), now);
+      FailHandoff(id, request, Fallback::kTimeout, std::string(late.message()), now);
     }
   }
   backoff_.Prune(now.steady);
@@ -157,23 +167,31 @@ void DecodeRole::OnTick(Instant now) {
 
 void DecodeRole::Start(StreamId id, wire::DecodeRequest::Start start, Instant now) {
   const bool wants_handoff = !start.prefill_address().empty();
+  JobSummary summary(start.job(), now);
   absl::Status added = node_.intake.Add(
       id, start.job(), wants_handoff ? KvFlow::kIncoming : KvFlow::kLocal, now.steady);
-  if (!added.ok()) return End(id, std::move(added));
+  if (!added.ok()) {
+    actions_.emplace_back(EndStream{id, std::move(added), std::move(summary)});
+    return;
+  }
   if (wants_handoff) node_.scheduler.FavourStreams();
   requests_.emplace(id, Request{.start = std::move(start),
-                                .received = now,
+                                .summary = std::move(summary),
                                 .record = {node_.node_name, now, node_.metrics, series_},
                                 .wants_handoff = wants_handoff});
 }
 
 void DecodeRole::Handle(const Admitted& event, Request& request, Instant now) {
   request.record.StampAdmitted(event.cached_tokens, now);
+  node_.metrics.looked_up_tokens.Increment(JobLength(request.start.job()) +
+                                           request.summary.completion_tokens);
   if (!std::exchange(request.wants_handoff, false)) return;
+  series_.handoffs.Increment();
   if (const std::string& address = request.start.prefill_address();
       backoff_.IsUnreachable(address, now.steady)) {
     node_.scheduler.Activate(event.id, 0);
-    request.record.StampFallback(absl::StrCat("the prefill node ", address, " was out of reach"));
+    request.record.StampFallback(Fallback::kUnreachable,
+                                 absl::StrCat("the prefill node ", address, " was out of reach"));
     actions_.emplace_back(MeetPrefill{address});
     return;
   }
@@ -201,6 +219,7 @@ void DecodeRole::Handle(const Verified& event, Request& request, Instant /*now*/
 void DecodeRole::Handle(const Produced& event, Request& request, Instant now) {
   // A node that computes the prompt itself starts decoding with the first token of its own.
   if (!request.handoff) request.record.StampDecoderStart(now);
+  ++request.summary.completion_tokens;
   *request.unsent.add_tokens() = ToWire(event);
   const int index = event.position - JobLength(request.start.job());
   if (event.finish == Finish::kNone && index % stream_interval_ != 0) return;
@@ -218,7 +237,7 @@ void DecodeRole::Handle(const Preempted& event, Request& request, Instant /*now*
   request.record.StampPreemption();
   if (!request.handoff) return;
   // The sequence will get other blocks, so it need not wait for the fence of these.
-  request.record.StampFallback("its reservation was preempted");
+  request.record.StampFallback(Fallback::kPreempted, "its reservation was preempted");
   request.handoff.reset();
   actions_.emplace_back(CancelHandoff{event.id});
 }
@@ -230,9 +249,11 @@ DecodeRole::Request* DecodeRole::FindLiveHandoff(StreamId id) {
   return handoff && handoff->failure.empty() ? &it->second : nullptr;
 }
 
-void DecodeRole::FailHandoff(StreamId id, Request& request, std::string reason, Instant now) {
+void DecodeRole::FailHandoff(StreamId id, Request& request, Fallback kind, std::string reason,
+                             Instant now) {
   if (request.handoff->failure.empty()) {
     request.handoff->failure = std::move(reason);
+    request.handoff->failure_kind = kind;
     actions_.emplace_back(CancelHandoff{id});
   }
   AdvanceHandoff(id, request, now);
@@ -266,7 +287,7 @@ void DecodeRole::AdvanceHandoff(StreamId id, Request& request, Instant now) {
     ObserveCompletion(request, now);
   } else {
     node_.scheduler.Activate(id, handoff.has_kv ? length : 0);
-    request.record.StampFallback(handoff.failure);
+    request.record.StampFallback(handoff.failure_kind, handoff.failure);
     LOG_EVERY_N_SEC(WARNING, 5) << "computing a prompt here, because " << handoff.failure;
   }
   request.handoff.reset();
@@ -283,9 +304,13 @@ void DecodeRole::Conclude(StreamId id, wire::DecodeReply reply, v1::FinishReason
 
 void DecodeRole::End(StreamId id, absl::Status status) {
   if (FindLiveHandoff(id) != nullptr) actions_.emplace_back(CancelHandoff{id});
-  requests_.erase(id);
+  EndStream end = {id, std::move(status)};
+  if (auto entry = requests_.extract(id)) {
+    end.job = std::move(entry.mapped().summary);
+    end.job->record = entry.mapped().record.so_far();
+  }
   node_.intake.Remove(id);
-  actions_.emplace_back(EndStream{id, std::move(status)});
+  actions_.emplace_back(std::move(end));
 }
 
 }  // namespace baton

@@ -22,6 +22,7 @@
 #include "decode_node/request_record.h"
 #include "kvtransfer/transfer.h"
 #include "node/job.h"
+#include "node/job_summary.h"
 #include "node/role.h"
 
 namespace baton {
@@ -41,6 +42,7 @@ class DecodeRole final : public Role {
   struct EndStream {
     StreamId id;
     absl::Status status;
+    std::optional<JobSummary> job;  // Empty if the stream never carried one.
   };
   struct CallPrefill {
     StreamId id;
@@ -63,7 +65,8 @@ class DecodeRole final : public Role {
   using Action = std::variant<Reply, EndStream, CallPrefill, ExpectKv, CancelHandoff, MeetPrefill>;
 
   // A stream's first token is sent at once, and later ones `stream_interval` at a time.
-  explicit DecodeRole(RoleContext node, int stream_interval = 1);
+  // Drafts are expected to have up to `draft_tokens`.
+  explicit DecodeRole(RoleContext node, int stream_interval = 1, int draft_tokens = 0);
 
   // From the router.
   void OnRequest(StreamId id, wire::DecodeRequest message, Instant now);
@@ -95,11 +98,12 @@ class DecodeRole final : public Role {
     bool has_token = false;
     bool has_kv = false;
     std::string failure;  // If set, only the fence is still awaited.
+    Fallback failure_kind{};
   };
 
   struct Request {
     wire::DecodeRequest::Start start;
-    Instant received;
+    JobSummary summary;
     RequestRecord record;
     bool wants_handoff;
     std::optional<Handoff> handoff;
@@ -122,7 +126,7 @@ class DecodeRole final : public Role {
                          Instant now);
   // Null unless the request is in a handoff that has not failed.
   Request* FindLiveHandoff(StreamId id);
-  void FailHandoff(StreamId id, Request& request, std::string reason, Instant now);
+  void FailHandoff(StreamId id, Request& request, Fallback kind, std::string reason, Instant now);
   // Backs off from the prefill node if `error` shows that the handoff did not get through.
   void JudgePeer(const Request& request, const absl::Status& error, Instant now);
   void ObserveCompletion(const Request& request, Instant now);

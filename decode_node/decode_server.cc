@@ -20,9 +20,9 @@ using Streams = ServerStreams<wire::DecodeRequest, wire::DecodeReply>;
 
 class Driver final : public DecodeServer, public wire::Decode::CallbackService {
  public:
-  Driver(std::unique_ptr<Node> node, LinkOptions link, int stream_interval)
+  Driver(std::unique_ptr<Node> node, LinkOptions link, int stream_interval, int draft_tokens)
       : node_(std::move(node)),
-        role_(node_->context(), stream_interval),
+        role_(node_->context(), stream_interval, draft_tokens),
         streams_(node_->loop(), node_->CallHandlers<Streams>(role_)),
         calls_(node_->loop(), {.on_message = node_->Bind(role_, &DecodeRole::OnPrefillReply),
                                .on_end = node_->Bind(role_, &DecodeRole::OnPrefillEnd)}),
@@ -65,7 +65,10 @@ class Driver final : public DecodeServer, public wire::Decode::CallbackService {
     }
   }
   void Perform(DecodeRole::Reply& a) { streams_.Write(a.id, std::move(a.message)); }
-  void Perform(DecodeRole::EndStream& a) { streams_.Finish(a.id, a.status); }
+  void Perform(DecodeRole::EndStream& a) {
+    streams_.Finish(a.id, a.status);
+    if (a.job) LogJob(node_->request_log(), *std::move(a.job), a.status);
+  }
   void Perform(DecodeRole::ExpectKv& a) { receiver_.Expect(a.id, a.address, std::move(a.blocks)); }
   void Perform(DecodeRole::MeetPrefill& a) { receiver_.Meet(a.address); }
   void Perform(DecodeRole::CancelHandoff& a) {
@@ -103,7 +106,8 @@ absl::StatusOr<std::unique_ptr<DecodeServer>> DecodeServer::Start(const NodeOpti
   LinkOptions link{transport, node->fingerprint(), gpu ? gpu->uuid : "",
                    std::bind_front(&NodeMetrics::CountTransfer, &node->metrics()),
                    node->drafter_name()};
-  auto driver = std::make_unique<Driver>(std::move(node), std::move(link), options.stream_interval);
+  auto driver = std::make_unique<Driver>(std::move(node), std::move(link), options.stream_interval,
+                                         speculation.num_speculative_tokens);
   RETURN_IF_ERROR(driver->Serve());
   return driver;
 }

@@ -40,10 +40,10 @@ void RequestRecord::StampTransfer(const TransferResult& transfer) {
   series_.transfer_seconds.Observe(transfer.seconds);
 }
 
-void RequestRecord::StampFallback(std::string_view reason) {
+void RequestRecord::StampFallback(Fallback kind, std::string_view reason) {
   record_.clear_prefill();
   record_.mutable_decode()->set_fallback_reason(reason);
-  series_.fallbacks.Increment();
+  series_.CountFallback(kind);
 }
 
 void RequestRecord::StampPreemption() {
@@ -55,6 +55,9 @@ void RequestRecord::StampDraft(int drafted, int accepted) {
   counts.set_drafts(counts.drafts() + 1);
   counts.set_draft_tokens(counts.draft_tokens() + drafted);
   counts.set_accepted_tokens(counts.accepted_tokens() + accepted);
+  auto& by_position = *counts.mutable_accepted_by_position();
+  if (by_position.size() < drafted) by_position.Resize(drafted, 0);
+  for (int position = 0; position < accepted; ++position) ++by_position[position];
   series_.CountDraft(drafted, accepted);
 }
 

@@ -25,10 +25,11 @@ class RequestRecord {
   void StampFirstToken(const v1::PrefillMetrics& prefill, Instant now);
   void StampTransfer(const TransferResult& transfer);
   // The prompt is computed here after all, so the prefill node's record no longer explains it.
-  void StampFallback(std::string_view reason);
+  void StampFallback(Fallback kind, std::string_view reason);
   void StampPreemption();
   void StampDraft(int drafted, int accepted);
 
+  const v1::RequestMetrics& so_far() const { return record_; }
   // A snapshot, which later stamps do not change.
   v1::RequestMetrics Finish(Instant now);
 

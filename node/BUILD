@@ -27,6 +27,17 @@ baton_library(
 )
 
 baton_library(
+    name = "job_summary",
+    deps = [
+        "//base:clock",
+        "//metrics:record_json",
+        "//metrics:request_log",
+        "//proto:fingerprint",
+        "//proto:node_proto",
+    ],
+)
+
+baton_library(
     name = "intake",
     deps = [
         ":job",
@@ -131,6 +142,7 @@ baton_library(
         "//base:grpc_streams",
         "//base:overloaded",
         "//base/http:probes",
+        "//metrics:request_log",
         "//proto:node_proto_grpc",
     ],
 )

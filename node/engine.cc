@@ -20,7 +20,7 @@ Engine::Engine(const EngineOptions& options, const SpeculativeConfig& speculatio
 
 void Engine::Settle(Instant now) {
   while (true) {
-    if (!running_) StartStep(now.steady);
+    if (!running_since_) StartStep(now.steady);
     scheduler_.Reserve();
     const std::vector<EngineEvent> events = scheduler_.TakeEvents();
     if (events.empty()) break;
@@ -43,22 +43,25 @@ void Engine::OnStepDone(std::span<const Sample> samples, Duration elapsed, Insta
                         const Guesses& guesses) {
   const StepPlan& plan = plans_.front();
   const double seconds = ToSeconds(elapsed + guesses.elapsed);
+  metrics_.busy_seconds.Increment(ToSeconds(now.steady - running_since_.value_or(now.steady)));
   metrics_.step_seconds.Observe(seconds);
   metrics_.step_sequences.Observe(plan.entries.size());
   metrics_.computed_tokens.Increment(plan.batch.tokens.size());
   metrics_.sampled_tokens.Increment(
       std::ranges::count(plan.batch.samples, std::optional<TokenId>(), &SampleRow::given_token));
   const int rows = static_cast<int>(plan.batch.tokens.size());
+  const int prompt_rows = rows - plan.streams - plan.draft_rows;
+  metrics_.computed_prompt_tokens.Increment(prompt_rows);
   costs_.Observe(rows, seconds);
   depth_control_.ObserveStep({.choice = choice_,
                               .streams = plan.streams,
                               .draft_rows = plan.draft_rows,
-                              .prompt_rows = rows - plan.streams - plan.draft_rows,
+                              .prompt_rows = prompt_rows,
                               .model_seconds = ToSeconds(elapsed),
                               .draft_seconds = ToSeconds(guesses.elapsed)});
   scheduler_.Commit(plan, samples, guesses.drafts);
   plans_.pop_front();
-  running_ = false;
+  running_since_.reset();
   progress_owed_since_.reset();
   Settle(now);
 }
@@ -70,7 +73,7 @@ void Engine::StartStep(Deadline now) {
   }
   if (!plans_.empty()) {
     progress_owed_since_ = now;
-    running_ = true;
+    running_since_ = now;
     run_(plans_.front());
   } else if (scheduler_.num_waiting() + scheduler_.num_admitted() == 0 ||
              scheduler_.AwaitsOwner()) {
@@ -109,6 +112,7 @@ void Engine::UpdateGauges() {
   metrics_.free_blocks.Set(blocks.free);
   metrics_.cached_blocks.Set(blocks.cached);
   metrics_.held_blocks.Set(blocks.held);
+  metrics_.kv_usage.Set(static_cast<double>(blocks.held) / scheduler_.options().num_kv_blocks);
   metrics_.waiting_requests.Set(scheduler_.num_waiting());
   metrics_.running_requests.Set(scheduler_.num_admitted());
 }

@@ -66,7 +66,7 @@ class Engine {
   StepCosts costs_;
   DepthControl::Choice choice_;  // Of the running step.
   std::deque<StepPlan> plans_;   // The running step's, and perhaps the next one's.
-  bool running_ = false;
+  std::optional<Deadline> running_since_;
   std::optional<Deadline> progress_owed_since_;
 };
 

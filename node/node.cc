@@ -53,6 +53,7 @@ absl::StatusOr<std::unique_ptr<Node>> Node::Open(NodeOptions options, wire::Role
       std::min(kMaxDraftRows, options.engine.max_num_seqs * speculation.num_speculative_tokens);
   std::unique_ptr<Node> node(new Node(options));
   Node& self = *node;
+  self.registry_.DescribeBuild(role == wire::ROLE_PREFILL ? "prefill" : "decode");
   self.metrics_.SetSpeculativeConfig(MethodName(speculation.method),
                                      speculation.num_speculative_tokens,
                                      speculation.num_model_steps);

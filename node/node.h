@@ -18,6 +18,7 @@
 #include "base/grpc_setup.h"
 #include "base/http/http_server.h"
 #include "baton/internal/v1/node.pb.h"
+#include "metrics/request_log.h"
 #include "node/engine_driver.h"
 #include "node/guide_driver.h"
 #include "node/loaded_model.h"
@@ -82,6 +83,7 @@ class Node {
   EventLoop& loop() { return loop_; }
   RoleContext context() { return core_->context(); }
   NodeMetrics& metrics() { return metrics_; }
+  const RequestLog& request_log() const { return request_log_; }
   const std::string& drafter_name() const { return model_->runner->drafter_name(); }
   KvStore& kv() { return model_->runner->backend().kv(); }
   const wire::Fingerprint& fingerprint() const { return model_->fingerprint; }
@@ -106,6 +108,7 @@ class Node {
   EventLoop loop_{"baton-node"};
   MetricRegistry registry_;
   NodeMetrics metrics_{registry_};
+  RequestLog request_log_{registry_};
   std::atomic<bool> ready_ = false;
   std::atomic<bool> accepted_ = false;
   std::atomic<Deadline> healthy_until_ = Deadline::max();

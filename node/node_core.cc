@@ -107,6 +107,7 @@ void NodeCore::OnTick(Instant now) {
   CheckProgress(now.steady);
   if (drain_ && !drained_) AdvanceDrain(now.steady);
   metrics_.routers.Set(feed_.num_routers());
+  metrics_.queued_prompt_tokens.Set(engine_.scheduler().backlog().tokens);
 }
 
 void NodeCore::Drain(Instant now) {

@@ -12,6 +12,7 @@ baton_library(
         "//base:stream_id",
         "//kvtransfer:transfer",
         "//node:job",
+        "//node:job_summary",
         "//node:role",
     ],
 )

@@ -9,21 +9,28 @@ void PrefillRole::OnRequest(StreamId id, wire::PrefillRequest message, Instant n
   wire::Job& job = *message.mutable_job();
   const int length = JobLength(job);
   const int first_block = message.first_block();
+  JobSummary summary(job, now);
+  const auto refuse = [&](absl::Status why) {
+    actions_.emplace_back(EndStream{id, std::move(why), std::move(summary)});
+  };
   if (first_block < 0 || first_block > (length - 1) / node_.scheduler.options().block_size) {
-    return End(id, absl::InvalidArgumentError("first_block is out of range"));
+    return refuse(absl::InvalidArgumentError("first_block is out of range"));
   }
   if (message.has_numerics() && message.numerics() != node_.numerics) {
-    return End(id, absl::FailedPreconditionError("the job was meant for other numerics"));
+    return refuse(absl::FailedPreconditionError("the job was meant for other numerics"));
   }
   // Whether the token ends the reply is for the decode node to say.
   job.set_max_tokens(job.output_size() + 1);
   absl::Status added = node_.intake.Add(id, job, KvFlow::kOutgoing, now.steady);
-  if (!added.ok()) return End(id, std::move(added));
+  if (!added.ok()) return refuse(std::move(added));
+  v1::PrefillMetrics& record = *summary.record.mutable_prefill();
+  record.set_node(node_.node_name);
+  record.set_receive_time(now.unix_seconds);
   requests_.emplace(id, Request{.link = message.link_epoch(),
                                 .peer_id = message.transfer_id(),
                                 .first_block = first_block,
                                 .length = length,
-                                .received = now});
+                                .summary = std::move(summary)});
 }
 
 void PrefillRole::OnHangUp(StreamId id) {
@@ -50,13 +57,17 @@ void PrefillRole::OnKvDone(StreamId id, const TransferResult& result) {
   const auto it = requests_.find(id);
   if (it == requests_.end()) return;
   it->second.sent = true;
-  if (!result.status.ok() || it->second.answered) End(id, result.status);
+  if (!result.status.ok() || it->second.answered()) End(id, result.status);
 }
 
 void PrefillRole::Handle(const Admitted& event, Request& request, Instant now) {
   request.started = now;
-  request.cached_tokens = event.cached_tokens;
-  node_.metrics.queue_seconds.Observe(SecondsBetween(request.received, now));
+  v1::PrefillMetrics& record = *request.summary.record.mutable_prefill();
+  record.set_start_time(now.unix_seconds);
+  record.set_cached_tokens(event.cached_tokens);
+  record.set_queue_seconds(SecondsBetween(request.summary.received, now));
+  node_.metrics.queue_seconds.Observe(record.queue_seconds());
+  node_.metrics.looked_up_tokens.Increment(request.length);
   transfers_.emplace(event.id, event.blocks);
   node_.metrics.transferring_requests.Set(transfers_.size());
   // The lease may have grown by a block for a draft.
@@ -86,25 +97,22 @@ void PrefillRole::Handle(const Produced& event, Request& request, Instant now) {
   wire::PrefillReply reply;
   *reply.mutable_token() = ToWire(event);
   reply.mutable_draft()->Assign(event.guess.begin(), event.guess.end());
-  v1::PrefillMetrics& record = *reply.mutable_metrics();
-  record.set_node(node_.node_name);
-  record.set_receive_time(request.received.unix_seconds);
-  record.set_start_time(request.started.unix_seconds);
+  v1::PrefillMetrics& record = *request.summary.record.mutable_prefill();
   record.set_first_token_time(now.unix_seconds);
-  record.set_cached_tokens(request.cached_tokens);
-  record.set_queue_seconds(SecondsBetween(request.received, request.started));
   record.set_compute_seconds(SecondsBetween(request.started, now));
   series_.compute_seconds.Observe(record.compute_seconds());
+  *reply.mutable_metrics() = record;
   actions_.emplace_back(Reply{event.id, std::move(reply)});
-  request.answered = true;
+  request.summary.completion_tokens = 1;
   if (request.sent) End(event.id, absl::OkStatus());
 }
 
 void PrefillRole::End(StreamId id, absl::Status status) {
-  requests_.erase(id);
+  EndStream end = {id, std::move(status)};
+  if (auto entry = requests_.extract(id)) end.job = std::move(entry.mapped().summary);
   node_.intake.Remove(id);
   if (transfers_.contains(id)) actions_.emplace_back(CancelKv{id});
-  actions_.emplace_back(EndStream{id, std::move(status)});
+  actions_.emplace_back(std::move(end));
 }
 
 }  // namespace baton

@@ -18,6 +18,7 @@
 #include "base/stream_id.h"
 #include "kvtransfer/transfer.h"
 #include "node/job.h"
+#include "node/job_summary.h"
 #include "node/role.h"
 
 namespace baton {
@@ -31,6 +32,7 @@ class PrefillRole final : public Role {
   struct EndStream {
     StreamId id;
     absl::Status status;
+    std::optional<JobSummary> job;  // Empty if the stream never carried one.
   };
   // These three are KvSender's calls.
   struct BeginKv {
@@ -68,11 +70,11 @@ class PrefillRole final : public Role {
     TransferId peer_id;
     int first_block;
     int length;
-    Instant received;
+    JobSummary summary;
     Instant started;
-    int cached_tokens = 0;
-    bool answered = false;
     bool sent = false;
+
+    bool answered() const { return summary.completion_tokens > 0; }
   };
 
   void Handle(const Admitted& event, Request& request, Instant now);

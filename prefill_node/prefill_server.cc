@@ -50,7 +50,13 @@ class Driver final : public PrefillServer, public wire::Prefill::CallbackService
     }
   }
   void Perform(PrefillRole::Reply& a) { streams_.Write(a.id, std::move(a.message)); }
-  void Perform(PrefillRole::EndStream& a) { streams_.Finish(a.id, a.status); }
+  void Perform(PrefillRole::EndStream& a) {
+    streams_.Finish(a.id, a.status);
+    if (!a.job) return;
+    // A decode node hangs up once it has what it needs, which may be before this end knows that.
+    const bool served = a.job->completion_tokens > 0 && absl::IsCancelled(a.status);
+    LogJob(node_->request_log(), *std::move(a.job), served ? absl::OkStatus() : a.status);
+  }
   void Perform(PrefillRole::BeginKv& a) {
     sender_.Begin(a.id, a.link, a.peer_id, std::move(a.blocks));
   }

@@ -59,7 +59,9 @@ baton_library(
 baton_library(
     name = "dispatcher",
     deps = [
+        ":api_call",
         ":caller",
+        ":cluster_gauges",
         ":resolver",
         ":router_core",
         ":served_model",
@@ -96,16 +98,55 @@ baton_library(
         ":router_actions",
         "//base:clock",
         "//base:status",
+        "//metrics:request_log",
         "//metrics:router_metrics",
     ],
 )
 
 baton_library(
+    name = "request_summary",
+    deps = [
+        "//metrics:json_log",
+        "//metrics:record_json",
+        "//proto:metrics_proto",
+    ],
+)
+
+baton_library(name = "call_ids")
+
+baton_library(
+    name = "api_call",
+    deps = [
+        ":call_ids",
+        ":request_summary",
+        "//base:clock",
+        "//metrics:request_log",
+    ],
+)
+
+baton_library(
+    name = "cluster_gauges",
+    deps = [
+        "//metrics:registry",
+        "//proto:cluster_proto",
+    ],
+)
+
+baton_library(
     name = "open_request",
+    srcs = [
+        "choice_meter.cc",
+        "open_request.cc",
+    ],
+    hdrs = [
+        "choice_meter.h",
+        "open_request.h",
+    ],
     deps = [
         ":caller",
         ":itinerary",
         ":reply_builder",
+        ":request_summary",
         "//base:clock",
         "//base:stream_id",
         "//metrics:router_metrics",
@@ -161,6 +202,7 @@ baton_library(
     name = "router_actions",
     deps = [
         ":caller",
+        ":request_summary",
         "//base:stream_id",
         "//proto:fingerprint",
         "//proto:inference_proto",

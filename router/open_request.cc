@@ -3,45 +3,16 @@
 #include <algorithm>
 #include <utility>
 
+#include "router/choice_meter.h"
+
 namespace baton {
-namespace {
-
-void CountToken(OpenChoice& choice, Instant now, RouterMetrics& metrics) {
-  v1::RouterMetrics& record = choice.record;
-  if (choice.last_token) {
-    const double gap_seconds = SecondsBetween(*choice.last_token, now);
-    record.set_longest_gap_seconds(std::max(record.longest_gap_seconds(), gap_seconds));
-    metrics.token_gap_seconds.Observe(gap_seconds);
-  } else {
-    record.set_first_token_time(now.unix_seconds);
-    record.set_first_token_seconds(SecondsBetween(choice.request.arrival, now));
-    if (!std::exchange(choice.request.has_tokens, true)) {
-      metrics.first_token_seconds.Observe(record.first_token_seconds());
-    }
-  }
-  choice.last_token = now;
-  metrics.generated_tokens.Increment();
-}
-
-v1::RequestMetrics RecordOf(const OpenChoice& choice, v1::RequestMetrics nodes, Instant now) {
-  const OpenRequest& request = choice.request;
-  v1::RouterMetrics& router = *nodes.mutable_router() = choice.record;
-  router.set_arrival_time(request.arrival.unix_seconds);
-  router.set_tokenize_seconds(request.tokenize_seconds);
-  router.set_finish_time(now.unix_seconds);
-  router.set_total_seconds(SecondsBetween(request.arrival, now));
-  nodes.set_seed(choice.job().sampling().seed());
-  nodes.set_migrations(choice.itinerary.migrations());
-  nodes.set_unlike_numerics(choice.itinerary.unlike_numerics());
-  return nodes;
-}
-
-}  // namespace
 
 absl::Status OpenChoice::AddTokens(const wire::DecodeReply& message, Instant now,
                                    RouterMetrics& metrics, v1::GenerateResponse& delta) {
+  const bool had_output = !job().output().empty();
   absl::Status status = reply.Add(message, delta);
-  for (int i = 0; i < delta.token_ids_size(); ++i) CountToken(*this, now, metrics);
+  if (!had_output && !job().output().empty()) CountPrompt(*this, metrics);
+  CountTokens(*this, delta.token_ids_size(), now, metrics);
   if (!delta.token_ids().empty() || delta.has_echo()) {
     itinerary.OnToken(attempt->fingerprint, request.origin);
   }
@@ -56,6 +27,8 @@ void OpenRequest::Begin(PreparedRequest request) {
       *job.mutable_sampling()->mutable_logit_bias());
   stop_strings.emplace(prepared->stop, prepared->include_stop);
   unfinished = prepared->prompts.size() * prepared->n;
+  summary.reply_id = prepared->request_id;
+  summary.choices = unfinished;
   for (int index = 0; index < unfinished; index += prepared->n) ready.push_back(index);
 }
 
@@ -78,17 +51,24 @@ void OpenRequest::Conclude(OpenChoice& choice, const wire::DecodeReply::Finish& 
   OnPromptComputed(choice);
   choice.reply.Finish(finish.reason(), delta);
   const v1::RequestMetrics& nodes = finish.metrics();
-  if (prepared->return_metrics) *delta.mutable_metrics() = RecordOf(choice, nodes, now);
+  v1::RequestMetrics& record = summary.record.emplace(RecordOf(choice, nodes));
+  record.mutable_router()->set_finish_time(now.unix_seconds);
+  record.mutable_router()->set_total_seconds(SecondsBetween(arrival, now));
+  CountFinish(choice, delta.finish_reason(), record, metrics);
+  if (prepared->return_metrics) *delta.mutable_metrics() = record;
 
   usage.set_completion_tokens(usage.completion_tokens() + choice.reply.completion_tokens());
   // The other choices of a prompt find in the cache what this very request computed.
   if (choice.index % prepared->n == 0) {
     const int prompt_tokens = choice.job().prompt_size();
-    const int cached_tokens =
-        nodes.has_prefill() ? nodes.prefill().cached_tokens() : nodes.decode().cached_tokens();
-    usage.set_prompt_tokens(usage.prompt_tokens() + prompt_tokens);
     // A resumed attempt may find earlier output in the cache too.
-    usage.set_cached_tokens(usage.cached_tokens() + std::min(cached_tokens, prompt_tokens));
+    const int cached_tokens = std::min(
+        nodes.has_prefill() ? nodes.prefill().cached_tokens() : nodes.decode().cached_tokens(),
+        prompt_tokens);
+    usage.set_prompt_tokens(usage.prompt_tokens() + prompt_tokens);
+    usage.set_cached_tokens(usage.cached_tokens() + cached_tokens);
+    metrics.vllm.cache_queries.Increment(prompt_tokens);
+    metrics.vllm.cache_hits.Increment(cached_tokens);
   }
   --unfinished;
   if (unfinished > 0) return;

@@ -12,6 +12,7 @@
 #include "router/caller.h"
 #include "router/itinerary.h"
 #include "router/reply_builder.h"
+#include "router/request_summary.h"
 
 namespace baton {
 
@@ -21,7 +22,7 @@ struct OpenRequest;
 struct OpenChoice {
   struct Attempt {
     StreamId stream;
-    std::string job_id;
+    RequestSummary::Attempt summary;
     NodeId node;
     FingerprintDigest fingerprint;
     std::string system_fingerprint;
@@ -80,6 +81,7 @@ struct OpenRequest {
   bool has_tokens = false;
   FingerprintDigest origin{};  // Of the attempt that made it bound().
   v1::Usage usage;             // Of the finished choices.
+  RequestSummary summary;
 };
 
 }  // namespace baton

@@ -4,9 +4,19 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "metrics/request_log.h"
+#include "router/choice_meter.h"
 #include "router/misses.h"
 
 namespace baton {
+namespace {
+
+std::string_view NameOf(Setback setback) {
+  if (setback == Setback::kBusy) return "busy";
+  return setback == Setback::kDrain ? "drain" : "failure";
+}
+
+}  // namespace
 
 RequestFlow::RequestFlow(const RoutingOptions& options, Tokenizer tokenizer,
                          const Membership& membership, Placer& placer, RouterMetrics& metrics,
@@ -136,8 +146,14 @@ void RequestFlow::Start(OpenChoice& choice, std::string job_id, const Placement&
   job.set_resumed(choice.itinerary.resumed());
   job.set_age_seconds(SecondsBetween(request.arrival, now));
   job.set_unlike_numerics(placement.unlike_numerics);
+  if (job.output().empty())
+    choice.record.set_queue_seconds(job.age_seconds() - request.tokenize_seconds);
+  const Peer& decode = *membership_.Find(placement.decode);
+  RequestSummary::Attempt summary = {.job_id = std::move(job_id), .decode = decode.status->name()};
   if (placement.prefill) {
-    message.mutable_start()->set_prefill_address(membership_.Find(*placement.prefill)->address);
+    const Peer& prefill = *membership_.Find(*placement.prefill);
+    message.mutable_start()->set_prefill_address(prefill.address);
+    summary.prefill = prefill.status->name();
   }
   if (choice.itinerary.attempts() == 0) metrics_.prompt_tokens.Increment(job.prompt_size());
   if (const std::optional<Setback> cause = choice.itinerary.OnPlaced(placement)) {
@@ -145,13 +161,12 @@ void RequestFlow::Start(OpenChoice& choice, std::string job_id, const Placement&
         .Increment();
   }
 
-  const Peer& decode = *membership_.Find(placement.decode);
   const StreamId stream = next_stream_++;
   waiting_.erase(RankOf(choice));
   attempts_[stream] = &choice;
   if (!request.bound()) request.origin = placement.fingerprint;
   ++request.attempts;
-  choice.attempt = {stream, std::move(job_id), placement.decode, placement.fingerprint,
+  choice.attempt = {stream, std::move(summary), placement.decode, placement.fingerprint,
                     decode.system_fingerprint};
   actions_.emplace_back(router_action::OpenJob{stream, *decode.watch, request.id});
   actions_.emplace_back(router_action::WriteJob{stream, std::move(message)});
@@ -169,7 +184,8 @@ void RequestFlow::OnReply(StreamId stream, const wire::DecodeReply& reply, Insta
   OpenChoice::Attempt& attempt = *choice->attempt;
   bool opened = false;
   if (!delta.token_ids().empty() && !std::exchange(attempt.has_tokens, true)) {
-    placer_.OnFirstToken(attempt.job_id);
+    ++streaming_;
+    placer_.OnFirstToken(attempt.summary.job_id);
     choice->request.OnPromptComputed(*choice);
     opened = OpenChoices(choice->request);
   }
@@ -189,6 +205,7 @@ void RequestFlow::OnJobEnd(StreamId stream, const absl::Status& status, Instant 
   if (choice == nullptr) return;
   const OpenChoice::Attempt& attempt = *choice->attempt;
   if (absl::IsInvalidArgument(status) && !choice->last_token) {
+    EndAttempt(*choice, "refused");
     return Remove(choice->request, Annotate(status, "the decode node refused the request"));
   }
   Setback setback = Setback::kFailure;
@@ -197,7 +214,8 @@ void RequestFlow::OnJobEnd(StreamId stream, const absl::Status& status, Instant 
   } else if (absl::IsAborted(status) || membership_.Find(attempt.node)->status->draining()) {
     setback = Setback::kDrain;
   }
-  Interrupt(*choice, setback, status.ok() ? "it ended the reply early" : status.message(), now);
+  Interrupt(*choice, setback, status.ok() ? "it ended the reply early" : LoggableMessage(status),
+            now);
   PlaceWaiting(now);
 }
 
@@ -229,10 +247,14 @@ void RequestFlow::EndAll(const absl::Status& status) {
   while (!requests_.empty()) Remove(requests_.begin()->second, status);
 }
 
-void RequestFlow::EndAttempt(OpenChoice& choice) {
-  actions_.emplace_back(router_action::CancelJob{choice.attempt->stream});
-  placer_.OnJobEnd(choice.attempt->job_id);
-  attempts_.erase(choice.attempt->stream);
+void RequestFlow::EndAttempt(OpenChoice& choice, std::string_view end) {
+  OpenChoice::Attempt& attempt = *choice.attempt;
+  actions_.emplace_back(router_action::CancelJob{attempt.stream});
+  placer_.OnJobEnd(attempt.summary.job_id);
+  attempts_.erase(attempt.stream);
+  if (attempt.has_tokens) --streaming_;
+  attempt.summary.end = end;
+  choice.request.summary.Add(std::move(attempt.summary));
   --choice.request.attempts;
   choice.attempt.reset();
 }
@@ -256,12 +278,12 @@ void RequestFlow::Interrupt(OpenChoice& choice, Setback setback, std::string_vie
   }
   absl::Status may_go_on =
       choice.itinerary.OnSetback(setback, choice.attempt->node, reason, now.steady);
+  EndAttempt(choice, NameOf(setback));
   if (!may_go_on.ok()) {
     actions_.emplace_back(router_action::Notice{
         absl::StrCat("Giving up job ", choice.job().id(), ": ", may_go_on.message())});
     return Remove(choice.request, std::move(may_go_on));
   }
-  EndAttempt(choice);
   waiting_.emplace(RankOf(choice), &choice);
 }
 
@@ -270,7 +292,7 @@ bool RequestFlow::Finish(OpenChoice& choice, const wire::DecodeReply::Finish& fi
   OpenRequest& request = choice.request;
   request.Conclude(choice, finish, now, metrics_, delta);
   Send(choice, std::move(delta));
-  EndAttempt(choice);
+  EndAttempt(choice, RequestSummary::kFinished);
   const int index = choice.index;
   request.choices.erase(index);
   if (request.unfinished > 0) return OpenChoices(request);
@@ -281,13 +303,16 @@ bool RequestFlow::Finish(OpenChoice& choice, const wire::DecodeReply::Finish& fi
 void RequestFlow::Remove(OpenRequest& request, absl::Status status) {
   const RequestId id = request.id;
   for (auto& [index, choice] : request.choices) {
-    if (choice.attempt) EndAttempt(choice);
+    if (choice.attempt) EndAttempt(choice, "cancelled");
+    if (!request.summary.record) request.summary.record = RecordOf(choice);
     waiting_.erase(RankOf(choice));
   }
   if (!request.prepared) --unprepared_;
-  requests_.erase(id);
   metrics_.Outcome(status.code()).Increment();
-  actions_.emplace_back(router_action::End{id, std::move(status)});
+  (absl::IsCancelled(status) ? metrics_.vllm.ended_by_abort : metrics_.vllm.ended_by_error)
+      .Increment(request.unfinished);
+  actions_.emplace_back(router_action::End{id, std::move(status), std::move(request.summary)});
+  requests_.erase(id);
 }
 
 }  // namespace baton

@@ -47,6 +47,9 @@ class RequestFlow {
   bool closed() const { return closed_; }
   int size() const { return requests_.size(); }
   int waiting() const { return waiting_.size(); }  // Choices.
+  // The choices whose node has sent a token, and all else that is open.
+  int streaming() const { return streaming_; }
+  int not_streaming() const { return queued() + attempts_.size() - streaming_; }
 
  private:
   // Lowest first: by priority, then resumed before new, then by arrival, then by index.
@@ -72,7 +75,8 @@ class RequestFlow {
   // Every attempt begins here, so that no choice passes one that ranks before it.
   void PlaceWaiting(Instant now);
   void Start(OpenChoice& choice, std::string job_id, const Placement& placement, Instant now);
-  void EndAttempt(OpenChoice& choice);
+  // `end` is a literal, for the log.
+  void EndAttempt(OpenChoice& choice, std::string_view end);
   void Send(const OpenChoice& choice, v1::GenerateResponse delta);
 
   // These three may end the request and destroy it. The first otherwise makes the choice wait, and
@@ -92,6 +96,7 @@ class RequestFlow {
   std::map<Rank, OpenChoice*> waiting_;        // The open choices that have no attempt.
   absl::flat_hash_map<StreamId, OpenChoice*> attempts_;
   int unprepared_ = 0;
+  int streaming_ = 0;
   std::optional<Context> context_;  // As of when a decode node last took requests.
   StreamId next_stream_ = 1;
   bool closed_ = false;

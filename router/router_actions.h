@@ -12,6 +12,7 @@
 #include "baton/v1/inference.pb.h"
 #include "proto/fingerprint.h"
 #include "router/caller.h"
+#include "router/request_summary.h"
 
 namespace baton {
 namespace router_action {
@@ -64,6 +65,7 @@ struct Respond {
 struct End {
   RequestId id;
   absl::Status status;
+  RequestSummary summary;
 };
 
 // A line for the log.

@@ -131,6 +131,8 @@ void RouterCore::KeepDrainLimits(Deadline now) {
 RouterActions RouterCore::TakeActions() {
   metrics_.in_flight.Set(flow_.size());
   metrics_.waiting.Set(flow_.waiting());
+  metrics_.vllm.running.Set(flow_.streaming());
+  metrics_.vllm.waiting.Set(flow_.not_streaming());
   return std::exchange(actions_, {});
 }
 

@@ -203,17 +203,16 @@ TEST(HubSettings, FollowTheEnvironmentInOrderOfPrecedence) {
   EXPECT_EQ(settings.ca_file, "/ca.pem");
 }
 
-TEST(Progress, WritesAFewPlainLinesToALog) {
-  const TempFolder folder;
-  std::FILE* log = std::fopen((folder / "log").c_str(), "w");
+TEST(Progress, WritesAFewLinesToTheLog) {
+  testing::internal::CaptureStderr();
   {
-    Progress progress(log, "w", 40'000'000);
+    Progress progress(stderr, "w", 40'000'000);
     for (uint64_t done = 20'000'000; done <= 40'000'000; done += 1000) progress.Show(done);
   }
-  std::fclose(log);
-  EXPECT_EQ(ReadFile(folder / "log").value_or(""),
-            "Downloading w:  50% of 40 MB\nDownloading w:  75% of 40 MB\n"
-            "Downloading w: 100% of 40 MB\n");
+  EXPECT_THAT(testing::internal::GetCapturedStderr(),
+              testing::ContainsRegex("] Downloading w:  50% of 40 MB\n"
+                                     "[^\n]*] Downloading w:  75% of 40 MB\n"
+                                     "[^\n]*] Downloading w: 100% of 40 MB\n$"));
 }
 
 }  // namespace

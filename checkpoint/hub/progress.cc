@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/log/log.h"
 #include "absl/strings/str_format.h"
 
 namespace baton {
@@ -33,12 +34,12 @@ void Progress::Show(uint64_t done_bytes) {
 
   const std::string amount = absl::StrFormat("%3d%% of %d MB", static_cast<int>(share * 100),
                                              (total_bytes_ + 500'000) / 1'000'000);
-  if (terminal_) {
-    const std::string bar(static_cast<int>(share * kBarWidth), '#');
-    absl::FPrintF(out_, "\r%.36s [%-*s] %s", name_, kBarWidth, bar, amount);
-  } else {
-    absl::FPrintF(out_, "Downloading %s: %s\n", name_, amount);
+  if (!terminal_) {
+    LOG(INFO) << "Downloading " << name_ << ": " << amount;
+    return;
   }
+  const std::string bar(static_cast<int>(share * kBarWidth), '#');
+  absl::FPrintF(out_, "\r%.36s [%-*s] %s", name_, kBarWidth, bar, amount);
   std::fflush(out_);
 }
 

@@ -6,8 +6,8 @@
 
 namespace baton {
 
-// Shows one download: as a bar if `out` is a terminal, and otherwise as a line for each quarter.
-// Small files show nothing.
+// Shows one download: as a bar if `out` is a terminal, and otherwise as a line of the log for each
+// quarter. Small files show nothing.
 class Progress {
  public:
   Progress(std::FILE* out, std::string name, uint64_t total_bytes);
