@@ -1,6 +1,7 @@
 // The decode role inside a NodeCore: what routers hear, overload, faulty callers, stalls and drain.
 #include <cmath>
 
+#include "absl/strings/str_cat.h"
 #include "base/testing.h"
 #include "decode_node/decode_role.h"
 #include "node/node_testing.h"
@@ -181,6 +182,43 @@ TEST_F(DecodeNodeTest, KeepsPromptsToABudgetOnceItHasHeardOfAPrefillNode) {
   EXPECT_EQ(running->batch.tokens.size(), 1 + 3);
 }
 
+TEST_F(DecodeNodeTest, APromptIsQueuedHereOnlyOnceThisNodeHasTakenItOver) {
+  Start(1, CountingJob(20, 2), "p:1");
+  Wait(seconds(1));
+  EXPECT_EQ(metrics.queued_prompt_tokens.Value(), 0);
+  EXPECT_EQ(metrics.kv_usage.Value(), 3.0 / 8);
+  FailTransfer(1);
+  Wait(seconds(2));
+  EXPECT_EQ(metrics.queued_prompt_tokens.Value(), 20);
+  RunAll();
+  Wait(seconds(1));
+  EXPECT_EQ(metrics.queued_prompt_tokens.Value(), 0);
+  EXPECT_EQ(metrics.kv_usage.Value(), 0);
+  EXPECT_EQ(metrics.busy_seconds.Value(), 2);
+  EXPECT_EQ(metrics.computed_prompt_tokens.Value(), 20);
+  EXPECT_EQ(metrics.computed_tokens.Value(), 21);
+}
+
+TEST_F(DecodeNodeTest, RefusedAndCancelledJobsAreSummarizedToo) {
+  wire::Job job = CountingJob(3, 1000);
+  job.set_request_id("mine");
+  Start(1, job);
+  job.set_max_tokens(5);
+  Start(2, job);
+  Step();
+  role.OnHangUp(2);
+  Settle();
+  std::vector<std::string> lines;
+  for (const DecodeRole::Action& action : actions) {
+    if (const auto* end = std::get_if<DecodeRole::EndStream>(&action); end && end->job) {
+      lines.push_back(absl::StrCat(end->job->request_id, " ", end->job->job_id, " ",
+                                   end->job->completion_tokens, " ",
+                                   end->job->record.decode().node()));
+    }
+  }
+  EXPECT_THAT(lines, ElementsAre("mine job-1 0 ", "mine job-2 1 node-a"));
+}
+
 TEST_F(DecodeNodeTest, RisksNoRequestOnAPrefillNodeUntilItsLinkIsBack) {
   const absl::Status silent = absl::DeadlineExceededError("silent");
   for (StreamId id = 1; id <= 10; ++id) {
@@ -191,6 +229,7 @@ TEST_F(DecodeNodeTest, RisksNoRequestOnAPrefillNodeUntilItsLinkIsBack) {
   }
   const auto& reply = std::get<DecodeRole::Reply>(actions.at(actions.size() - 2)).message;
   EXPECT_THAT(reply.finish().metrics().decode().fallback_reason(), HasSubstr("p:1 was out of"));
+  EXPECT_THAT(registry.Render(), HasSubstr("_by_reason_total{reason=\"unreachable\"} 10\n"));
   role.OnLinkChanged("p:1", absl::OkStatus(), now);
   EXPECT_TRUE(HandsOff(11));
   EXPECT_THAT(Status().unreachable_prefill(), IsEmpty());

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <functional>
+#include <tuple>
 
 #include "base/testing.h"
 #include "decode_node/speculative_config.h"
@@ -200,21 +201,28 @@ TEST_F(DecodeRoleTest, AFirstTokenCanEndTheReply) {
 TEST_F(DecodeRoleTest, ComputesWhatItLacksWhereverTheHandoffFails) {
   const absl::Status lost = absl::UnavailableError("peer lost");
   using Fault = std::function<void(Bench&, wire::PrefillReply)>;
-  const std::vector<std::pair<std::string, Fault>> faults = {
-      {"peer lost", [&](Bench& b, const auto&) { b.role.OnKvDone(1, {lost}, At(0)); }},
-      {"peer lost", [&](Bench& b, const auto&) { b.role.OnPrefillEnd(1, lost, At(0)); }},
-      {"no token", [&](Bench& b, const auto&) { b.role.OnPrefillEnd(1, absl::OkStatus(), At(0)); }},
-      {"in time", [&](Bench& b, const auto&) { b.role.OnTick(At(601)); }},
-      {"in time",
+  const auto ends = [](const absl::Status& status) {
+    return [status](Bench& b, const auto&) { b.role.OnPrefillEnd(1, status, At(0)); };
+  };
+  const std::vector<std::tuple<std::string, std::string, Fault>> faults = {
+      {"transfer_failed", "peer lost",
+       [&](Bench& b, const auto&) { b.role.OnKvDone(1, {lost}, At(0)); }},
+      {"call_failed", "peer lost", ends(lost)},
+      {"call_failed", "no token", ends(absl::OkStatus())},
+      {"call_failed", "was refused", ends(absl::InvalidArgumentError("this quotes a schema"))},
+      {"full", "no room", ends(absl::ResourceExhaustedError("no room"))},
+      {"draining", "leaving", ends(absl::AbortedError("leaving"))},
+      {"timeout", "in time", [&](Bench& b, const auto&) { b.role.OnTick(At(601)); }},
+      {"timeout", "in time",
        [&](Bench& b, const auto& reply) {
          b.role.OnPrefillReply(1, reply, At(0));
          b.role.OnTick(At(61));
        }},
-      {"position", [&](Bench& b, auto reply) {
+      {"bad_reply", "position", [&](Bench& b, auto reply) {
          reply.mutable_token()->set_position(21);
          b.role.OnPrefillReply(1, reply, At(0));
        }}};
-  for (const auto& [reason, fault] : faults) {
+  for (const auto& [label, reason, fault] : faults) {
     Bench bench;
     bench.Start(1, job_, "p:1");
     const wire::PrefillReply reply = bench.Prefill(job_);
@@ -224,6 +232,8 @@ TEST_F(DecodeRoleTest, ComputesWhatItLacksWhereverTheHandoffFails) {
     bench.RunAll();
     EXPECT_EQ(bench.Tokens(1), Reference(job_)) << reason;
     EXPECT_THAT(bench.Last().metrics().decode().fallback_reason(), HasSubstr(reason));
+    EXPECT_THAT(bench.registry.Render(),
+                HasSubstr("_by_reason_total{reason=\"" + label + "\"} 1\n"));
     EXPECT_FALSE(bench.Last().metrics().has_prefill());
     EXPECT_TRUE(bench.IsClean());
   }
@@ -371,7 +381,7 @@ TEST_F(DecodeRoleTest, LaterStampsChangeNeitherThePrefillMessageNorAQueuedRecord
   const v1::RequestMetrics queued = record.Finish(At(2));
 
   record.StampDecoderStart(At(3));
-  record.StampFallback("late");
+  record.StampFallback(Fallback::kTimeout, "late");
   EXPECT_TRUE(record.Finish(At(4)).decode().has_start_time());
   EXPECT_EQ(prefill.node(), "reused for another message");
   EXPECT_EQ(queued.prefill().node(), "prefill-a");
@@ -394,6 +404,7 @@ TEST(DecodeRoleDraftTest, ChecksAPrefillNodesDraftAsFarAsItsTokensExist) {
     EXPECT_EQ(bench.Tokens(1), reference);
     EXPECT_EQ(bench.Last().metrics().speculation().draft_tokens(), 1);
     EXPECT_EQ(bench.Last().metrics().speculation().accepted_tokens(), 1);
+    EXPECT_THAT(bench.Last().metrics().speculation().accepted_by_position(), ElementsAre(1));
   }
 }
 

@@ -56,7 +56,7 @@ void RequestRecord::StampDraft(int drafted, int accepted) {
   counts.set_draft_tokens(counts.draft_tokens() + drafted);
   counts.set_accepted_tokens(counts.accepted_tokens() + accepted);
   auto& by_position = *counts.mutable_accepted_by_position();
-  if (by_position.size() < drafted) by_position.Resize(drafted, 0);
+  while (by_position.size() < drafted) by_position.Add(0);
   for (int position = 0; position < accepted; ++position) ++by_position[position];
   series_.CountDraft(drafted, accepted);
 }

@@ -1,4 +1,4 @@
-load("//bazel:defs.bzl", "baton_library")
+load("//bazel:defs.bzl", "baton_library", "baton_test")
 
 package(default_visibility = [
     "//cli:__subpackages__",
@@ -57,4 +57,9 @@ baton_library(
         ":json_log",
         ":registry",
     ],
+)
+
+baton_test(
+    name = "json_log_test",
+    deps = [":request_log"],
 )

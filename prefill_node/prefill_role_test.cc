@@ -11,6 +11,7 @@ namespace baton {
 namespace {
 
 using Bench = RoleBench<PrefillRole>;
+using testing::_;
 using testing::ElementsAre;
 using testing::FieldsAre;
 using testing::IsEmpty;
@@ -50,7 +51,7 @@ TEST(PrefillRoleTest, OffersWholeBlocksLayerByLayerAndNeverDecodes) {
   EXPECT_EQ(bench.scheduler.blocks().held, 3);
   bench.role.OnKvDone(1, {});
   bench.Settle();
-  EXPECT_THAT(bench.All<PrefillRole::EndStream>(), ElementsAre(FieldsAre(1, absl::OkStatus())));
+  EXPECT_THAT(bench.All<PrefillRole::EndStream>(), ElementsAre(FieldsAre(1, absl::OkStatus(), _)));
   EXPECT_TRUE(bench.IsClean());
 }
 
@@ -68,6 +69,7 @@ TEST(PrefillRoleTest, SendsOnlyWhatDecodeLacksAndCachedBlocksAtOnce) {
   EXPECT_THAT(bench.All<PrefillRole::MarkKvReady>(),
               ElementsAre(FieldsAre(2, 2, 2), FieldsAre(2, 3, 1), FieldsAre(2, 3, 2)));
   EXPECT_EQ(bench.All<PrefillRole::Reply>().at(0).message.metrics().cached_tokens(), 24);
+  EXPECT_EQ(bench.metrics.looked_up_tokens.Value(), 60);
 }
 
 TEST(PrefillRoleTest, GoesOnFromAResumedJobsOutputWithItsPenalties) {

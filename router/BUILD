@@ -388,13 +388,17 @@ baton_library(
 baton_test(
     name = "router_core_test",
     srcs = [
+        "call_ids_test.cc",
         "choices_test.cc",
         "failover_test.cc",
         "membership_test.cc",
+        "metering_test.cc",
         "overload_test.cc",
         "request_flow_test.cc",
     ],
     deps = [
+        ":call_ids",
+        ":cluster_gauges",
         ":core_testing",
         ":resolver",
     ],
