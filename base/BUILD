@@ -29,6 +29,8 @@ baton_test(
     deps = [":fp8"],
 )
 
+baton_library(name = "header_lookup")
+
 baton_library(name = "host_device")
 
 baton_library(name = "overloaded")
@@ -78,6 +80,7 @@ baton_library(
     ],
     deps = [
         ":clock",
+        ":header_lookup",
         ":status",
         "//base/security:api_keys",
         "//base/security:options",

@@ -50,7 +50,9 @@ void CheckCall(void* state, grpc_auth_context* /*context*/, const grpc_metadata*
       probe || options.api_keys == nullptr
           ? absl::OkStatus()
           : options.api_keys->Check(ValueOf({metadata, count}, "authorization"));
-  if (!status.ok() && options.on_refused) options.on_refused(method);
+  if (!status.ok() && options.on_refused) {
+    options.on_refused(method, [&](const char* name) { return ValueOf({metadata, count}, name); });
+  }
   done(call, nullptr, 0, nullptr, 0, static_cast<grpc_status_code>(status.code()),
        std::string(status.message()).c_str());
 }

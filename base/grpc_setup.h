@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/clock.h"
+#include "base/header_lookup.h"
 #include "base/security/options.h"
 
 namespace grpc {
@@ -36,7 +37,7 @@ struct PublicGrpcOptions {
   // Every call but the health service's then needs a key, and fails before its handler without.
   std::shared_ptr<const ApiKeys> api_keys;
   // Hears of each such call, on gRPC's threads. `method` is the client's text.
-  std::function<void(std::string_view method)> on_refused;
+  std::function<void(std::string_view method, HeaderLookup metadata)> on_refused;
   std::shared_ptr<TlsIdentity> tls;
   // A client is told to connect anew after about this long. Its open calls go on. 0 is never.
   Duration max_connection_age{};

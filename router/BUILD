@@ -26,6 +26,7 @@ baton_library(
         "//base/security:tls_identity",
         "//metrics:registry",
         "//router/openai:error_json",
+        "//router/openai:http_call",
         "//router/openai:model_routes",
         "//router/openai:routes",
     ],
@@ -34,6 +35,7 @@ baton_library(
 baton_library(
     name = "grpc_api",
     deps = [
+        ":call_ids",
         ":dispatcher",
         ":token_calls",
         "//base:grpc_setup",
@@ -120,6 +122,7 @@ baton_library(
         ":call_ids",
         ":request_summary",
         "//base:clock",
+        "//base:header_lookup",
         "//metrics:request_log",
     ],
 )

@@ -14,7 +14,8 @@ namespace {
 constexpr std::array<std::string_view, 5> kApiNames = {"completions", "chat", "grpc_generate",
                                                        "http_other", "grpc_other"};
 
-std::string DrawId() {
+std::string GivenOrDrawn(std::string_view id) {
+  if (IsRequestId(id)) return std::string(id);
   thread_local absl::BitGen random;
   return absl::StrCat(absl::Hex(absl::Uniform<uint64_t>(random), absl::kZeroPad16));
 }
@@ -51,12 +52,11 @@ CallLedger::CallLedger(MetricRegistry& registry) : log_(registry) {
   }
 }
 
-ApiCall::ApiCall(const CallLedger& ledger, Api api, std::string_view request_id,
-                 std::string_view traceparent)
+ApiCall::ApiCall(const CallLedger& ledger, Api api, HeaderLookup header)
     : ledger_(ledger),
       api_(api),
-      id_(IsRequestId(request_id) ? std::string(request_id) : DrawId()),
-      trace_id_(TraceIdOf(traceparent)) {}
+      id_(GivenOrDrawn(header(kRequestIdHeader))),
+      trace_id_(TraceIdOf(header(kTraceHeader))) {}
 
 ApiCall::~ApiCall() {
   SetStatus(absl::Status(CodeOf(http_status_), ""));

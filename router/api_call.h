@@ -6,11 +6,11 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "base/clock.h"
+#include "base/header_lookup.h"
 #include "metrics/registry.h"
 #include "metrics/request_log.h"
 #include "router/request_summary.h"
@@ -33,9 +33,8 @@ class CallLedger {
 
 class ApiCall {
  public:
-  // The last two are the client's headers, or empty. An unfit id gives way to a drawn one.
-  ApiCall(const CallLedger& ledger, Api api, std::string_view request_id,
-          std::string_view traceparent);
+  // An id that is missing or unfit gives way to a drawn one.
+  ApiCall(const CallLedger& ledger, Api api, HeaderLookup header);
   ApiCall(const ApiCall&) = delete;
   ApiCall& operator=(const ApiCall&) = delete;
   ~ApiCall();

@@ -16,6 +16,7 @@
 #include "base/grpc_streams.h"
 #include "base/status.h"
 #include "baton/internal/v1/node.grpc.pb.h"
+#include "router/cluster_gauges.h"
 #include "router/router_core.h"
 #include "router/worker_pool.h"
 
@@ -33,12 +34,15 @@ constexpr size_t kMaxLookupThreads = 4;
 // At least two, so that one huge prompt does not hold up all others.
 int WorkerCount() { return std::clamp<int>(std::thread::hardware_concurrency(), 2, 8); }
 
-absl::StatusOr<PreparedRequest> PrepareFor(Caller& caller, const ServedModel& model,
-                                           const act::Tokenize& cluster) {
+absl::StatusOr<PreparedRequest> PrepareFor(Caller& caller, const ApiCall& call,
+                                           const ServedModel& model, const act::Tokenize& cluster) {
   thread_local absl::BitGen random;
   const Draw draw = {absl::Uniform<uint64_t>(random), absl::Uniform<uint64_t>(random)};
   ASSIGN_OR_RETURN(const v1::GenerateRequest request, caller.TakeRequest());
   ASSIGN_OR_RETURN(PreparedRequest prepared, Prepare(request, model, draw, cluster.max_model_len));
+  if (request.request_id().empty()) prepared.request_id = call.id();
+  prepared.job.set_request_id(call.id());
+  prepared.job.set_trace_id(call.trace_id());
   prepared.LimitDefault(caller.DefaultMaxTokens());
   std::vector<std::span<const TokenId>> prompts;
   prompts.reserve(prepared.prompts.size());
@@ -57,6 +61,7 @@ absl::StatusOr<PreparedRequest> PrepareFor(Caller& caller, const ServedModel& mo
 struct Dispatcher::Driver {
   struct Client {
     std::shared_ptr<Caller> caller;
+    std::shared_ptr<ApiCall> call;
     size_t bytes;
     // A queued task watches this, and skips its work once the request has ended.
     std::shared_ptr<void> wanted = std::make_shared<bool>();
@@ -72,6 +77,7 @@ struct Dispatcher::Driver {
       : model(served),
         resolve(std::move(resolver)),
         metrics(registry, served.name),
+        cluster_gauges(registry, metrics.vllm.kv_usage),
         core(options, served.fingerprint, served.tokenizer, metrics),
         pool(WorkerCount(), options.max_queued_requests + kSpareTasks, kMaxQueuedBytes),
         // The core asks for each name at most once at a time, so no lookup is refused.
@@ -106,11 +112,12 @@ struct Dispatcher::Driver {
 
   void Do(act::Tokenize& tokenize) {
     const Client& client = clients.at(tokenize.id);
-    const absl::Status queued = pool.Submit(client.bytes, [this, tokenize, caller = client.caller,
-                                                           wanted = std::weak_ptr(client.wanted)] {
-      if (wanted.expired()) return;
-      PostPrepared(tokenize.id, PrepareFor(*caller, model, tokenize));
-    });
+    const absl::Status queued =
+        pool.Submit(client.bytes, [this, tokenize, caller = client.caller, call = client.call,
+                                   wanted = std::weak_ptr(client.wanted)] {
+          if (wanted.expired()) return;
+          PostPrepared(tokenize.id, PrepareFor(*caller, *call, model, tokenize));
+        });
     if (!queued.ok()) PostPrepared(tokenize.id, queued);
   }
 
@@ -126,7 +133,12 @@ struct Dispatcher::Driver {
     if (clients.at(respond.id).caller->OnResponse(std::move(respond.response))) return;
     loop.Post([this, id = respond.id] { Run(core.OnHangUp(id)); });
   }
-  void Do(act::End& end) { clients.extract(end.id).mapped().caller->OnEnd(end.status); }
+  void Do(act::End& end) {
+    const Client client = std::move(clients.extract(end.id).mapped());
+    client.caller->OnEnd(end.status);
+    client.call->SetStatus(end.status);
+    client.call->SetSummary(std::move(end.summary));
+  }
 
   static void Do(act::Notice& notice) {
     LOG(LEVEL(notice.warning ? absl::LogSeverity::kWarning : absl::LogSeverity::kInfo))
@@ -145,6 +157,7 @@ struct Dispatcher::Driver {
     if (std::exchange(was_ready, core.ready()) != core.ready()) on_ready(was_ready);
     auto latest = std::make_shared<v1::GetStatusResponse>(core.Status());
     latest->set_model(model.name);
+    cluster_gauges.Set(*latest);
     {
       const std::scoped_lock lock(status_mutex);
       status = std::move(latest);
@@ -156,6 +169,7 @@ struct Dispatcher::Driver {
   const Resolver resolve;
   EventLoop loop{"router"};
   RouterMetrics metrics;
+  ClusterGauges cluster_gauges;
   std::atomic<RequestId> next_id = 1;
   std::atomic<int> max_model_len = 0;
   std::mutex status_mutex;
@@ -221,10 +235,11 @@ void Dispatcher::Stop() {
   driver.loop.Stop();
 }
 
-RequestId Dispatcher::Generate(std::shared_ptr<Caller> caller, size_t bytes) {
+RequestId Dispatcher::Generate(std::shared_ptr<Caller> caller, std::shared_ptr<ApiCall> call,
+                               size_t bytes) {
   Driver& driver = *driver_;
   const RequestId id = driver.next_id++;
-  driver.loop.Post([&driver, id, client = Driver::Client{std::move(caller), bytes},
+  driver.loop.Post([&driver, id, client = Driver::Client{std::move(caller), std::move(call), bytes},
                     arrival = Instant::Now()]() mutable {
     driver.clients.emplace(id, std::move(client));
     driver.Run(driver.core.OnArrival(id, arrival));

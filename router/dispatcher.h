@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "baton/v1/cluster.pb.h"
 #include "metrics/registry.h"
+#include "router/api_call.h"
 #include "router/caller.h"
 #include "router/resolver.h"
 #include "router/routing_options.h"
@@ -32,8 +33,9 @@ class Dispatcher {
   // Ends the open requests with UNAVAILABLE and stops the loop. Later requests are dropped.
   void Stop();
 
-  // `bytes` is the size of the request as it came.
-  RequestId Generate(std::shared_ptr<Caller> caller, size_t bytes);
+  // `bytes` is the size of the request as it came. `call` gives it its ids, and hears of its end
+  // after `caller`.
+  RequestId Generate(std::shared_ptr<Caller> caller, std::shared_ptr<ApiCall> call, size_t bytes);
 
   // Stops the request's work everywhere, unless it has ended.
   void Cancel(RequestId id);

@@ -13,16 +13,46 @@
 #include "base/status.h"
 #include "baton/v1/cluster.grpc.pb.h"
 #include "baton/v1/inference.grpc.pb.h"
+#include "router/call_ids.h"
 #include "router/token_calls.h"
 
 namespace baton {
 namespace {
 
-// What all Generate calls share.
+// What all calls share.
 struct Site {
   Dispatcher& dispatcher;
+  const CallLedger& ledger;
   GrpcApi::Limits limits;
   std::atomic<int>& open_calls;
+};
+
+std::shared_ptr<ApiCall> OpenCall(const Site& site, Api api, grpc::CallbackServerContext& context) {
+  auto call =
+      std::make_shared<ApiCall>(site.ledger, api, [&](const char* name) -> std::string_view {
+        const auto [first, end] = context.client_metadata().equal_range(name);
+        return first == end ? "" : std::string_view(first->second.data(), first->second.size());
+      });
+  context.AddInitialMetadata(kRequestIdHeader, call->id());
+  return call;
+}
+
+// A call that has one response.
+class UnaryCall {
+ public:
+  UnaryCall(const Site& site, grpc::CallbackServerContext& context)
+      : call_(OpenCall(site, Api::kGrpcOther, context)), reactor_(context.DefaultReactor()) {}
+
+  grpc::ServerUnaryReactor* reactor() const { return reactor_; }
+  grpc::ServerUnaryReactor* Finish(const absl::Status& status) const {
+    call_->SetStatus(status);
+    reactor_->Finish(ToGrpc(status));
+    return reactor_;
+  }
+
+ private:
+  std::shared_ptr<ApiCall> call_;
+  grpc::ServerUnaryReactor* reactor_;
 };
 
 // With 20 alternatives each, far below the 4 MiB that a gRPC client takes by default.
@@ -58,12 +88,15 @@ class GenerateCall final : public Caller,
     ++site.open_calls;
     const auto call = std::make_shared<GenerateCall>(site, context, request);
     call->self_ = call;
-    call->id_ = site.dispatcher.Generate(call, request.ByteSizeLong());
+    call->id_ = site.dispatcher.Generate(call, call->api_call_, request.ByteSizeLong());
     return call.get();
   }
 
   GenerateCall(const Site& site, grpc::CallbackServerContext* context, v1::GenerateRequest request)
-      : site_(site), request_(std::move(request)), context_(context) {}
+      : site_(site),
+        api_call_(OpenCall(site, Api::kGrpcGenerate, *context)),
+        request_(std::move(request)),
+        context_(context) {}
 
   absl::StatusOr<v1::GenerateRequest> TakeRequest() override { return std::move(request_); }
 
@@ -83,6 +116,7 @@ class GenerateCall final : public Caller,
   }
 
   void OnEnd(const absl::Status& status) override {
+    api_call_->SetStatus(status);
     Close(status);
     Watch(queued());
   }
@@ -126,6 +160,7 @@ class GenerateCall final : public Caller,
   }
 
   const Site site_;
+  const std::shared_ptr<ApiCall> api_call_;
   v1::GenerateRequest request_;  // A copy: a worker may come to it after gRPC has freed its own.
   std::atomic<RequestId> id_ = 0;
   std::deque<size_t> sizes_;  // Of the queued responses, and their sum. For the loop's thread.
@@ -161,9 +196,7 @@ class InferenceService final : public v1::Inference::CallbackService {
   grpc::ServerUnaryReactor* GetModelInfo(grpc::CallbackServerContext* context,
                                          const v1::GetModelInfoRequest* request,
                                          v1::GetModelInfoResponse* response) override {
-    grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
-    reactor->Finish(ToGrpc(Describe(request->model(), *response)));
-    return reactor;
+    return UnaryCall(site_, *context).Finish(Describe(request->model(), *response));
   }
 
  private:
@@ -172,16 +205,15 @@ class InferenceService final : public v1::Inference::CallbackService {
                                      absl::StatusOr<Response> (*answer)(const Request&,
                                                                         const ServedModel&),
                                      const Request& request, Response& response) {
-    grpc::ServerUnaryReactor* reactor = context.DefaultReactor();
+    const UnaryCall call(site_, context);
     const absl::Status queued = site_.dispatcher.Offload(
         request.ByteSizeLong(),
-        [reactor, answer, &request, &response, &model = site_.dispatcher.model()] {
+        [call, answer, &request, &response, &model = site_.dispatcher.model()] {
           absl::StatusOr<Response> result = answer(request, model);
           if (result.ok()) response = std::move(*result);
-          reactor->Finish(ToGrpc(result.status()));
+          call.Finish(result.status());
         });
-    if (!queued.ok()) reactor->Finish(ToGrpc(queued));
-    return reactor;
+    return queued.ok() ? call.reactor() : call.Finish(queued);
   }
 
   absl::Status Describe(const std::string& name, v1::GetModelInfoResponse& info) const {
@@ -206,30 +238,34 @@ class InferenceService final : public v1::Inference::CallbackService {
 
 class ClusterService final : public v1::Cluster::CallbackService {
  public:
-  explicit ClusterService(const Dispatcher& dispatcher) : dispatcher_(dispatcher) {}
+  explicit ClusterService(const Site& site) : site_(site) {}
 
   grpc::ServerUnaryReactor* GetStatus(grpc::CallbackServerContext* context,
                                       const v1::GetStatusRequest* /*request*/,
                                       v1::GetStatusResponse* response) override {
-    *response = *dispatcher_.status();
-    grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
-    reactor->Finish(grpc::Status::OK);
-    return reactor;
+    *response = *site_.dispatcher.status();
+    return UnaryCall(site_, *context).Finish(absl::OkStatus());
   }
 
  private:
-  const Dispatcher& dispatcher_;
+  const Site site_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<GrpcApi>> GrpcApi::Start(const std::string& host, int port,
-                                                        Limits limits,
-                                                        const PublicGrpcOptions& options,
-                                                        Dispatcher& dispatcher) {
+                                                        Limits limits, PublicGrpcOptions options,
+                                                        Dispatcher& dispatcher,
+                                                        const CallLedger& ledger) {
   std::unique_ptr<GrpcApi> api(new GrpcApi);
-  api->inference_ = std::make_unique<InferenceService>(Site{dispatcher, limits, api->open_calls_});
-  api->cluster_ = std::make_unique<ClusterService>(dispatcher);
+  const Site site = {dispatcher, ledger, limits, api->open_calls_};
+  api->inference_ = std::make_unique<InferenceService>(site);
+  api->cluster_ = std::make_unique<ClusterService>(site);
+  options.on_refused = [&ledger](std::string_view method, HeaderLookup metadata) {
+    const bool generates = method == "/baton.v1.Inference/Generate";
+    ApiCall(ledger, generates ? Api::kGrpcGenerate : Api::kGrpcOther, metadata)
+        .SetStatus(absl::UnauthenticatedError(""));
+  };
   ASSIGN_OR_RETURN(
       api->server_,
       GrpcServer::StartPublic(host, port, {api->inference_.get(), api->cluster_.get()}, options));

@@ -22,11 +22,11 @@ class GrpcApi {
     Duration unread_timeout;
   };
 
-  // `dispatcher` must outlive it. Health starts as NOT_SERVING.
+  // `dispatcher` and `ledger` must outlive it. Health starts as NOT_SERVING.
   static absl::StatusOr<std::unique_ptr<GrpcApi>> Start(const std::string& host, int port,
-                                                        Limits limits,
-                                                        const PublicGrpcOptions& options,
-                                                        Dispatcher& dispatcher);
+                                                        Limits limits, PublicGrpcOptions options,
+                                                        Dispatcher& dispatcher,
+                                                        const CallLedger& ledger);
   ~GrpcApi();
 
   void SetServing(bool serving);

@@ -159,7 +159,7 @@ absl::StatusOr<PreparedRequest> Prepare(const v1::GenerateRequest& request,
   RETURN_IF_ERROR(PromptReader(request, model, max_model_len, prepared).Read(grammar));
 
   wire::Job& job = prepared.job;
-  // Clients' ids may repeat, so nodes never see them.
+  // Clients' ids may repeat, so they never name a job.
   job.set_id(absl::StrCat(absl::Hex(draw.id, absl::kZeroPad16)));
   job.set_max_tokens(prepared.prompt_only ? 1 : given.max_tokens());
   job.set_priority(request.priority());

@@ -3,6 +3,7 @@
 #include <google/protobuf/util/json_util.h>
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 #include <thread>
 #include <utility>
@@ -16,6 +17,7 @@
 #include "router/dispatcher.h"
 #include "router/grpc_api.h"
 #include "router/openai/error_json.h"
+#include "router/openai/http_call.h"
 #include "router/openai/model_routes.h"
 #include "router/openai/routes.h"
 #include "router/served_model.h"
@@ -42,7 +44,9 @@ struct RouterServer::Parts {
   Parts(ServedModel served, const RouterOptions& options)
       : model(std::move(served)),
         drain_timeout(options.drain_timeout),
-        dispatcher(model, options, options.resolver, registry) {}
+        dispatcher(model, options, options.resolver, registry) {
+    registry.DescribeBuild("router");
+  }
   // First, so that clients hear why while the servers still stand.
   ~Parts() { dispatcher.Stop(); }
 
@@ -62,6 +66,7 @@ struct RouterServer::Parts {
   const ServedModel model;
   const Duration drain_timeout;
   MetricRegistry registry;
+  const CallLedger ledger{registry};
   Dispatcher dispatcher;
   std::unique_ptr<GrpcApi> grpc;
   std::unique_ptr<HttpServer> http;
@@ -75,19 +80,21 @@ absl::StatusOr<std::unique_ptr<RouterServer>> RouterServer::Start(const RouterOp
   ASSIGN_OR_RETURN(const auto tls, TlsIdentity::Load(options.tls));
   ASSIGN_OR_RETURN(ServedModel model, ServedModel::Load(options));
   auto parts = std::make_unique<Parts>(std::move(model), options);
-  ASSIGN_OR_RETURN(parts->http,
-                   HttpServer::Start(options.host, options.port, parts->Routes(options),
-                                     {.max_unsent_bytes = options.max_unsent_bytes,
-                                      .api_keys = api_keys,
-                                      .tls = tls,
-                                      .refusal = RefusalResponse}));
+  ASSIGN_OR_RETURN(
+      parts->http,
+      HttpServer::Start(options.host, options.port, parts->Routes(options),
+                        {.max_unsent_bytes = options.max_unsent_bytes,
+                         .api_keys = api_keys,
+                         .tls = tls,
+                         .refusal = RefusalResponse,
+                         .observe = std::bind_front(OpenHttpCall, std::cref(parts->ledger))}));
   ASSIGN_OR_RETURN(
       parts->grpc,
       GrpcApi::Start(
           options.host, options.grpc_port,
           {options.max_unsent_bytes, options.max_reply_bytes, options.unread_timeout},
           {.api_keys = api_keys, .tls = tls, .max_connection_age = options.grpc_max_connection_age},
-          parts->dispatcher));
+          parts->dispatcher, parts->ledger));
   parts->dispatcher.Start([&grpc = *parts->grpc](bool ready) { grpc.SetServing(ready); });
   return std::unique_ptr<RouterServer>(new RouterServer(std::move(parts)));
 }

@@ -25,6 +25,7 @@ baton_library(
     local_defines = ["BOOST_ASIO_NO_DEPRECATED"],
     deps = [
         "//base:clock",
+        "//base:header_lookup",
         "//base:percent",
         "//base:status",
         "//base/security:api_keys",

@@ -100,6 +100,7 @@ class Connection final : public AnswerSink, public std::enable_shared_from_this<
     const std::shared_ptr<Exchange> exchange = exchange_;
     const std::function<void()> on_hang_up = exchange ? exchange->on_hang_up : nullptr;
     ReleaseExchange();
+    observer_.reset();
     Enter(Phase::kLingering);
     socket_.Close();
     timer_.cancel();
@@ -155,9 +156,13 @@ class Connection final : public AnswerSink, public std::enable_shared_from_this<
 
   // Once for each request, before its body is waited for.
   void OnHeader(const ParsedRequest& request) {
-    if (request.progress == ParsedRequest::Progress::kRefused) return;
     const HttpOptions& options = site_.options;
     const HttpAccess access = AccessFor(site_.routes, request);
+    if (access != HttpAccess::kProbe && options.observe) {
+      observer_ =
+          options.observe(request.path, [&](const char* name) { return request.Header(name); });
+    }
+    if (request.progress == ParsedRequest::Progress::kRefused) return;
     if (access != HttpAccess::kProbe && options.tls && !socket_.encrypted()) {
       return parser_->Refuse(400, "this server needs TLS: use https://");
     }
@@ -214,14 +219,16 @@ class Connection final : public AnswerSink, public std::enable_shared_from_this<
   // Begins an exchange.
   std::shared_ptr<HttpResponder> Open() {
     exchange_ = std::make_shared<Exchange>(Exchange{.connection = this});
-    return MakeResponder(site_.mailbox, exchange_);
+    return MakeResponder(site_.mailbox, exchange_, observer_);
   }
 
   void ReleaseExchange() {
     if (const std::shared_ptr<Exchange> exchange = std::move(exchange_)) *exchange = {};
   }
 
-  std::string Header(const HttpResponse& response) {
+  std::string Header(HttpResponse& response) {
+    if (const std::shared_ptr<HttpObserver> observer = std::move(observer_))
+      observer->OnAnswer(response);
     keep_alive_ &= site_.keep_alive;
     std::string text = StatusLine(response.status);
     absl::StrAppend(&text, "Content-Type: ", response.content_type, "\r\n");
@@ -290,6 +297,7 @@ class Connection final : public AnswerSink, public std::enable_shared_from_this<
   bool in_body_ = false;
   size_t held_ = 0;  // This connection's part of `unhandled_bytes`.
 
+  std::shared_ptr<HttpObserver> observer_;
   std::shared_ptr<Exchange> exchange_;
   bool keep_alive_ = false;
   bool chunked_ = false;  // An HTTP/1.0 stream ends with its connection instead.

@@ -12,6 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/clock.h"
+#include "base/header_lookup.h"
 
 namespace baton {
 
@@ -23,6 +24,16 @@ struct HttpResponse {
   std::string content_type = "text/plain; charset=utf-8";
   std::string body;
   std::vector<std::pair<std::string, std::string>> headers;
+};
+
+// Follows one request from its header on, even if the server itself refuses it. The server keeps it
+// until the answer begins or the connection ends.
+class HttpObserver {
+ public:
+  virtual ~HttpObserver() = default;
+
+  // On the server's thread, at most once. It may add headers.
+  virtual void OnAnswer(HttpResponse& response) = 0;
 };
 
 // The answer to one request: either Respond(), or BeginStream(), any number of Write() and
@@ -43,6 +54,9 @@ class HttpResponder {
   // `callback` runs at most once, on the server's thread, if the connection ends before the answer
   // is complete: the client closed it (even only its sending half), or passed a limit.
   virtual void OnHangUp(std::function<void()> callback) = 0;
+
+  // What HttpOptions::observe gave for this request, or null.
+  virtual const std::shared_ptr<HttpObserver>& observer() const = 0;
 };
 
 // What a request needs on a server that has keys or TLS. One with a body always needs both.
@@ -84,6 +98,9 @@ struct HttpOptions {
       [](int status, std::string_view message) {
         return HttpResponse{.status = status, .body = std::string(message) + "\n"};
       };
+  // Optional. Runs on the server's thread for each request but a probe. `path` is empty if the
+  // header was unreadable.
+  std::function<std::shared_ptr<HttpObserver>(std::string_view path, HeaderLookup header)> observe;
 };
 
 class HttpServer {

@@ -37,9 +37,9 @@ ParsedRequest& RequestParser::Feed(std::string& input) {
     used += beast_->put(boost::asio::buffer(input) + used, error);
   }
   input.erase(0, used);
-  if (request_.progress == ParsedRequest::Progress::kInHeader && beast_->is_header_done()) {
-    ReadHeader();
-  }
+  // Beast has all of a header that announces too large a body, but does not call it done.
+  const bool has_header = beast_->is_header_done() || error == http::error::body_limit;
+  if (request_.progress == ParsedRequest::Progress::kInHeader && has_header) ReadHeader();
   // Beast has no limit of its own on the line that begins a chunk.
   const bool endless = error == http::error::need_more && input.size() > options_.max_header_bytes;
   if (error == http::error::header_limit || endless) {
@@ -63,7 +63,8 @@ void RequestParser::ReadHeader() {
   request_.path = PercentDecoded(target.substr(0, target.find('?')));
   for (const auto& field : header)
     request_.headers.emplace_back(field.name_string(), field.value());
-  request_.has_body = beast_->chunked() || beast_->content_length().value_or(0) > 0;
+  request_.has_body =
+      !beast_->is_header_done() || beast_->chunked() || beast_->content_length().value_or(0) > 0;
   request_.http_1_1 = header.version() >= 11;
   request_.keep_alive = request_.http_1_1 && header.keep_alive();
   request_.expects_continue =

@@ -9,8 +9,11 @@ namespace {
 
 class Responder final : public HttpResponder {
  public:
-  Responder(std::shared_ptr<Mailbox> mailbox, std::shared_ptr<Exchange> exchange)
-      : mailbox_(std::move(mailbox)), exchange_(std::move(exchange)) {}
+  Responder(std::shared_ptr<Mailbox> mailbox, std::shared_ptr<Exchange> exchange,
+            std::shared_ptr<HttpObserver> observer)
+      : mailbox_(std::move(mailbox)),
+        exchange_(std::move(exchange)),
+        observer_(std::move(observer)) {}
   ~Responder() override {
     if (!responded_) IfOpen(&AnswerSink::Close);
   }
@@ -46,6 +49,8 @@ class Responder final : public HttpResponder {
     });
   }
 
+  const std::shared_ptr<HttpObserver>& observer() const override { return observer_; }
+
  private:
   struct Outbox {
     std::vector<std::string> Take() {
@@ -67,6 +72,7 @@ class Responder final : public HttpResponder {
 
   const std::shared_ptr<Mailbox> mailbox_;
   const std::shared_ptr<Exchange> exchange_;
+  const std::shared_ptr<HttpObserver> observer_;
   const std::shared_ptr<Outbox> outbox_ = std::make_shared<Outbox>();
   std::atomic<bool> responded_ = false;
 };
@@ -74,8 +80,9 @@ class Responder final : public HttpResponder {
 }  // namespace
 
 std::shared_ptr<HttpResponder> MakeResponder(std::shared_ptr<Mailbox> mailbox,
-                                             std::shared_ptr<Exchange> exchange) {
-  return std::make_shared<Responder>(std::move(mailbox), std::move(exchange));
+                                             std::shared_ptr<Exchange> exchange,
+                                             std::shared_ptr<HttpObserver> observer) {
+  return std::make_shared<Responder>(std::move(mailbox), std::move(exchange), std::move(observer));
 }
 
 }  // namespace baton

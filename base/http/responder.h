@@ -31,6 +31,7 @@ struct Exchange {
 };
 
 std::shared_ptr<HttpResponder> MakeResponder(std::shared_ptr<Mailbox> mailbox,
-                                             std::shared_ptr<Exchange> exchange);
+                                             std::shared_ptr<Exchange> exchange,
+                                             std::shared_ptr<HttpObserver> observer);
 
 }  // namespace baton

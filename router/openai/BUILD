@@ -80,6 +80,7 @@ baton_library(
     name = "routes",
     deps = [
         ":error_json",
+        ":http_call",
         ":reply_json",
         ":request_json",
         "//base:clock",
@@ -125,4 +126,13 @@ baton_test(
 baton_fuzzer(
     name = "json_view_fuzz",
     deps = [":json_view"],
+)
+
+baton_library(
+    name = "http_call",
+    deps = [
+        "//base/http:http_server",
+        "//router:api_call",
+        "//router:call_ids",
+    ],
 )

@@ -11,6 +11,7 @@
 #include "base/status.h"
 #include "router/field_error.h"
 #include "router/openai/error_json.h"
+#include "router/openai/http_call.h"
 #include "router/openai/reply_json.h"
 #include "router/openai/request_json.h"
 
@@ -68,9 +69,11 @@ class HttpCaller final : public Caller {
       return responder_->EndStream();
     }
     if (too_large_) {
-      return responder_->Respond(
-          ErrorResponse(FieldError("stream", absl::StrCat("must be true for a reply of more than ",
-                                                          site_.max_reply_bytes, " bytes"))));
+      const absl::Status error = FieldError(
+          "stream",
+          absl::StrCat("must be true for a reply of more than ", site_.max_reply_bytes, " bytes"));
+      CallOf(*responder_)->SetStatus(error);
+      return responder_->Respond(ErrorResponse(error));
     }
     if (!status.ok()) return responder_->Respond(ErrorResponse(InClientsWords(status)));
     responder_->Respond({200, "application/json", encoder_->Whole()});
@@ -101,7 +104,8 @@ HttpRoute GenerateRoute(std::string path, const Site& site) {
           [site](std::string body, const std::shared_ptr<HttpResponder>& responder) {
             const size_t bytes = body.size();
             const RequestId id = site.dispatcher.Generate(
-                std::make_shared<HttpCaller>(site, std::move(body), responder), bytes);
+                std::make_shared<HttpCaller>(site, std::move(body), responder), CallOf(*responder),
+                bytes);
             responder->OnHangUp([&dispatcher = site.dispatcher, id] { dispatcher.Cancel(id); });
           }};
 }
@@ -109,8 +113,8 @@ HttpRoute GenerateRoute(std::string path, const Site& site) {
 }  // namespace
 
 std::vector<HttpRoute> GenerateRoutes(Dispatcher& dispatcher, size_t max_reply_bytes) {
-  return {GenerateRoute("/v1/completions", {Endpoint::kCompletions, dispatcher, max_reply_bytes}),
-          GenerateRoute("/v1/chat/completions", {Endpoint::kChat, dispatcher, max_reply_bytes})};
+  return {GenerateRoute(kCompletionsPath, {Endpoint::kCompletions, dispatcher, max_reply_bytes}),
+          GenerateRoute(kChatPath, {Endpoint::kChat, dispatcher, max_reply_bytes})};
 }
 
 }  // namespace baton
