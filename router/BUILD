@@ -29,6 +29,7 @@ baton_library(
         "//router/openai:http_call",
         "//router/openai:model_routes",
         "//router/openai:routes",
+        "//router/page",
     ],
 )
 

@@ -20,6 +20,7 @@
 #include "router/openai/http_call.h"
 #include "router/openai/model_routes.h"
 #include "router/openai/routes.h"
+#include "router/page/page.h"
 #include "router/served_model.h"
 
 namespace baton {
@@ -60,6 +61,7 @@ struct RouterServer::Parts {
     });
     routes.insert(routes.end(), probes.begin(), probes.end());
     routes.push_back(GetRoute("/status", [this] { return StatusResponse(*dispatcher.status()); }));
+    routes.push_back(PageRoute());
     return routes;
   }
 

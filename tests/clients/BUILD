@@ -47,6 +47,24 @@ sh_test(
     tags = ["cpu:3"],
 )
 
+sh_test(
+    name = "page_test",
+    size = "medium",
+    srcs = ["@clients//:python.sh"],
+    args = ["tests/clients/main.py"],
+    data = DATA + ["page_test.py"],
+    env_inherit = ["CI"],
+    tags = ["cpu:3"],
+)
+
+sh_binary(
+    name = "screenshot",
+    testonly = True,
+    srcs = ["@clients//:python.sh"],
+    args = ["tests/clients/screenshot.py"],
+    data = DATA,
+)
+
 sh_binary(
     name = "scaling",
     testonly = True,
