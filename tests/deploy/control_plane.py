@@ -128,7 +128,7 @@ def start(folder: Path) -> Iterator[Api]:
             return None
 
         api = wait_for(connect, "kube-apiserver")
-        stack.enter_context(api.http)
+        stack.callback(api.http.close)
         launch(
             "kube-controller-manager",
             f"--kubeconfig={kubeconfig}",
