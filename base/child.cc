@@ -4,9 +4,11 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <filesystem>
 #include <thread>
 #include <tuple>
 
@@ -30,6 +32,16 @@ std::vector<char*> Pointers(std::vector<std::string>& strings) {
   std::vector<char*> pointers(strings.size() + 1, nullptr);
   for (size_t i = 0; i < strings.size(); ++i) pointers[i] = strings[i].data();
   return pointers;
+}
+
+// Above every open descriptor, with room for those that other threads open meanwhile.
+int DescriptorBound() {
+  int highest = 0;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", error)) {
+    highest = std::max(highest, std::stoi(entry.path().filename()));
+  }
+  return highest + 1024;
 }
 
 // Runs after fork(), so it may not allocate or lock. Returns only on failure.
@@ -66,10 +78,12 @@ absl::StatusOr<std::unique_ptr<Child>> Child::Start(const Command& command,
   // A successful exec closes this pipe, and a failed one writes its errno there.
   int report[2];
   if (pipe2(report, O_CLOEXEC) != 0) return absl::ErrnoToStatus(errno, context);
+  const int withheld_below = streams.others.empty() ? 0 : DescriptorBound();
   const pid_t parent = getpid();
   const pid_t pid = fork();
   int error = pid < 0 ? errno : 0;
   if (pid == 0) {
+    for (int fd = STDERR_FILENO + 1; fd < withheld_below; ++fd) fcntl(fd, F_SETFD, FD_CLOEXEC);
     Exec(parent, command, streams, argv.data(), envp.data());
     error = errno;
     std::ignore = write(report[1], &error, sizeof error);

@@ -15,6 +15,9 @@
 
 namespace baton {
 
+// Still this very program after a build has replaced its file.
+inline constexpr char kThisProgram[] = "/proc/self/exe";
+
 using Environment = std::map<std::string, std::string>;
 
 struct Command {
@@ -30,7 +33,8 @@ struct Streams {
   int input = STDIN_FILENO;
   int output = STDOUT_FILENO;
   int error = STDERR_FILENO;
-  std::vector<int> others;  // Under the same numbers.
+  // If there are any, it gets these under the same numbers, and none that a library has left open.
+  std::vector<int> others;
 };
 
 // How a process ended.

@@ -24,6 +24,7 @@ baton_library(
         "flag_kinds.h",
         "flags.cc",
         "parse_words.h",
+        "rank_flags.h",
         "security_flags.h",
     ],
     # This runs once, and optimising CLI11 takes most of a minute.
@@ -121,9 +122,11 @@ baton_library(
         ":stop_request",
         "//base:status",
         "//decode_node:decode_server",
+        "//kvtransfer:kv_rank",
         "//kvtransfer:transfer",
         "//node:node_options",
         "//prefill_node:prefill_server",
+        "//ranks:follower",
         "//router:router_server",
     ],
 )
@@ -143,9 +146,11 @@ baton_library(
         "//base/security:tls_identity",
         "//checkpoint",
         "//engine:memory_plan",
-        "//engine/speculative:config",
+        "//engine/speculative:drafter_files",
         "//kvtransfer:link_options",
+        "//model:rank",
         "//node:loaded_model",
+        "//ranks:rank_device",
     ],
 )
 
@@ -153,11 +158,20 @@ baton_library(
     name = "placement",
     visibility = HARNESS,
     deps = [
-        ":node_role",
+        ":role_ranks",
         "//backend/cuda:cuda_backend",
         "//base:child",
         "//base:units",
         "//kvtransfer:transfer",
+    ],
+)
+
+baton_library(
+    name = "role_ranks",
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        ":node_role",
+        "//backend:rank_layout",
     ],
 )
 
@@ -226,6 +240,7 @@ baton_test(
         "bench_flags_test.cc",
         "flags_test.cc",
         "placement_test.cc",
+        "rank_flags_test.cc",
         "restart_policy_test.cc",
         "status_table_test.cc",
     ],

@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <cmath>
 #include <functional>
@@ -50,6 +51,12 @@ inline CLI::Validator Integer(const std::string& what, const std::function<bool(
 inline CLI::Validator Integer(int64_t least, int64_t most) {
   return Integer(absl::StrCat("a whole number from ", least, " to ", most),
                  [=](int64_t value) { return value >= least && value <= most; });
+}
+
+inline CLI::Validator PowerOfTwo(int64_t least, int64_t most) {
+  return Integer(absl::StrCat("a power of two from ", least, " to ", most), [=](int64_t value) {
+    return value >= least && value <= most && std::has_single_bit(static_cast<uint64_t>(value));
+  });
 }
 
 inline CLI::Validator Number(const std::string& range, const std::function<bool(float)>& good) {

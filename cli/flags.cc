@@ -1,7 +1,6 @@
 #include "cli/flags.h"
 
 #include <CLI/CLI.hpp>
-#include <bit>
 #include <memory>
 #include <set>
 #include <utility>
@@ -13,6 +12,7 @@
 #include "cli/client_flags.h"
 #include "cli/flag_kinds.h"
 #include "cli/parse_words.h"
+#include "cli/rank_flags.h"
 #include "cli/security_flags.h"
 #include "cli/version.h"
 #include "text/chat/reply_format.h"
@@ -127,7 +127,7 @@ void AddEngineFlags(CLI::App& app, NodeCommand& command) {
       {{"auto", DeviceChoice::kAuto}, {"cpu", DeviceChoice::kCpu}, {"cuda", DeviceChoice::kCuda}},
       "auto takes a GPU if there is one");
   AddInteger(app, "--threads", command.options.threads, Integer(1, 1024),
-             "CPU threads of each node. Default: its share of the cores");
+             "CPU threads of each node, for all its ranks. Default: its share of the cores");
   AddChoice(app, "--kv-transport", command.transport,
             {{"auto", TransportChoice::kAuto},
              {"nccl", TransportChoice::kNccl},
@@ -144,10 +144,8 @@ void AddEngineFlags(CLI::App& app, NodeCommand& command) {
              Integer(1, 1 << 17),
              "The most prompt tokens in a step that also has streams. Default: a quarter of the "
              "step if the cluster has prefill nodes, or else all of it");
-  AddInteger(app, "--block-size", engine.block_size,
-             Integer("a power of two from 8 to 256",
-                     [](int64_t n) { return n >= 8 && n <= 256 && std::has_single_bit(1ULL * n); }),
-             "Tokens in one KV block");
+  AddInteger(app, "--block-size", engine.block_size, PowerOfTwo(8, 4096),
+             "Tokens in one KV block. Context parallelism may raise it");
   AddInteger(app, "--num-kv-blocks", engine.num_kv_blocks, Integer(1, kMaxTokens),
              "Blocks in each node's KV cache. Default: sized from free memory");
   AddInteger(app, "--max-partition-size", engine.max_partition_size,
@@ -212,13 +210,16 @@ void DefineServe(CLI::App& app, Invocation& result) {
   AddServerFlags(app, options->router, options->router);
   AddRoutingFlags(app, options->router);
   AddEngineFlags(app, options->node);
+  AddRankFlags(app, options->node.options);
+  AddRoleRankFlags(app, *options);
   AddFrontFlags(app, options->router);
   AddProcessFlags(app, options->process);
   app.callback([&app, &result, options] {
     TakeKeysFromEnvironment(options->router.api_keys, /*may_be_empty=*/false);
     options->common_flags = GivenFlags(app, {kModelGroup, kLimitGroup});
     options->routing_flags = GivenFlags(app, {kRoutingGroup});
-    options->engine_flags = GivenFlags(app, {kEngineGroup});
+    options->engine_flags = GivenFlags(app, {kEngineGroup, kRankGroup});
+    ResolveRoleRanks(app, *options);
     result = *options;
   });
 }
@@ -249,6 +250,7 @@ void DefineNode(CLI::App& app, NodeRole role, int port, int grpc_port, Invocatio
       ->default_str("HOSTNAME:GRPC_PORT");
   AddServerFlags(app, command->options, *unused);
   AddEngineFlags(app, *command);
+  AddRankFlags(app, command->options);
   AddProcessFlags(app, command->process);
   app.callback([&result, command, unused] { result = *command; });
 }
@@ -263,6 +265,7 @@ void DefineSubcommands(CLI::App& app, Invocation& result) {
              8001, 50052, result);
   DefineNode(*app.add_subcommand("decode", "Run a node that generates tokens"), NodeRole::kDecode,
              8002, 50053, result);
+  DefineRank(*app.add_subcommand("rank"), result);
 }
 
 }  // namespace

@@ -19,8 +19,8 @@ struct TextToPrint {
   std::string text;
 };
 
-using Invocation = std::variant<TextToPrint, ServeOptions, RouterCommand, NodeCommand, ChatOptions,
-                                StatusOptions, bench::Options>;
+using Invocation = std::variant<TextToPrint, ServeOptions, RouterCommand, NodeCommand, RankCommand,
+                                ChatOptions, StatusOptions, bench::Options>;
 
 // `arguments` are those after the program's name. A flag that is given twice takes its last value.
 // An error names the flag. Reads the file of --config, and the environment's API keys.

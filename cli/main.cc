@@ -32,9 +32,14 @@ absl::Status Run(const RouterCommand& command) {
 }
 
 absl::Status Run(const NodeCommand& command) {
-  const std::string& name = command.options.name;
-  RETURN_IF_ERROR(SetUpRole(name.empty() ? RoleName(command.role) : name, command.process));
+  RETURN_IF_ERROR(SetUpRole(command.LogName(), command.process));
   return RunNode(command);
+}
+
+absl::Status Run(const RankCommand& command) {
+  RETURN_IF_ERROR(
+      SetUpRole(absl::StrCat(command.node_name, " rank ", command.rank), command.process));
+  return RunRank();
 }
 
 absl::Status Run(const ChatOptions& options) {

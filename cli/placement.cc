@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/units.h"
 
 namespace baton {
@@ -21,16 +22,25 @@ int UsableGpus(const Machine& machine, const PlacementRequest& request) {
 
 // Empty if one prefill node and one decode node both fit.
 std::string WhyTwoNodesDoNotFit(const Machine& machine, const PlacementRequest& request) {
-  if (UsableGpus(machine, request) > 1) return "";
-  const bool on_gpu = !machine.gpus.empty();
+  const int gpus = UsableGpus(machine, request);
+  if (request.ranks.prefill.size() + request.ranks.decode.size() <= gpus) return "";
+  const bool on_gpu = gpus > 0;
   const size_t links = request.transport == TransportChoice::kNccl ? request.nccl_bytes : 0;
   const size_t headroom = on_gpu ? kGpuHeadroomBytes + links : kCpuHeadroomBytes;
   const size_t room =
       on_gpu ? static_cast<size_t>(machine.gpus[0].total_bytes * request.gpu_memory_utilization)
              : machine.free_memory_bytes;
-  if (2 * (request.weight_bytes + headroom) <= room) return "";
-  return absl::StrCat("two copies of the weights (", FormatBytes(request.weight_bytes),
-                      " each, and ", FormatBytes(headroom), " to work in) do not fit in the ",
+  std::vector<size_t> needs(std::max(gpus, 1));
+  size_t turn = 0;
+  for (const RankLayout& layout : {request.ranks.prefill, request.ranks.decode}) {
+    for (int rank = 0; rank < layout.size(); ++rank) {
+      needs[turn++ % needs.size()] += request.weight_bytes / layout.tensor + headroom;
+    }
+  }
+  const size_t most = std::ranges::max(needs);
+  if (most <= room) return "";
+  return absl::StrCat("two nodes with weights of ", FormatBytes(request.weight_bytes), " need ",
+                      FormatBytes(most), on_gpu ? " of one GPU" : "", ", more than the ",
                       FormatBytes(room),
                       on_gpu ? " that --gpu-memory-utilization allows" : " of free memory");
 }
@@ -38,34 +48,58 @@ std::string WhyTwoNodesDoNotFit(const Machine& machine, const PlacementRequest& 
 // How much of `total` the part at `index` gets, if earlier parts take the remainder.
 int EvenShare(int total, int parts, int index) { return (total + parts - 1 - index) / parts; }
 
+int CountRanks(const PlacementRequest& request, const std::vector<PlacedNode>& nodes) {
+  int count = 0;
+  for (const PlacedNode& node : nodes) count += request.ranks.Of(node.role).size();
+  return count;
+}
+
 void ShareCores(const Machine& machine, const PlacementRequest& request,
                 std::vector<PlacedNode>& nodes) {
-  const auto count = static_cast<int>(nodes.size());
-  for (int i = 0; i < count; ++i) {
-    const int threads =
-        request.threads > 0 ? request.threads : std::max(1, EvenShare(machine.cores, count, i));
-    nodes[i].flags = {"--device=cpu", absl::StrCat("--threads=", threads)};
+  const int count = CountRanks(request, nodes);
+  int turn = 0;
+  for (PlacedNode& node : nodes) {
+    int cores = 0;
+    for (int rank = 0; rank < request.ranks.Of(node.role).size(); ++rank) {
+      cores += std::max(1, EvenShare(machine.cores, count, turn++));
+    }
+    node.flags = {"--device=cpu",
+                  absl::StrCat("--threads=", request.threads > 0 ? request.threads : cores)};
   }
 }
 
+// The ranks of all nodes take the GPUs in turn.
 void ShareGpus(const Machine& machine, const PlacementRequest& request,
                std::vector<PlacedNode>& nodes) {
-  const auto count = static_cast<int>(nodes.size());
+  const int count = CountRanks(request, nodes);
   const int gpus = UsableGpus(machine, request);
   // Every decode node links to every prefill node, so one shared GPU changes how all must connect.
   const bool has_links = nodes.front().role == NodeRole::kPrefill;
-  const bool nccl_on_shared_gpu =
-      has_links && request.transport == TransportChoice::kNccl && count > gpus;
-  // A node that might use NCCL sets memory aside for it.
-  const bool only_ipc = has_links && gpus == 1 && request.transport == TransportChoice::kAuto;
-  for (int i = 0; i < count; ++i) {
-    const int gpu = i % gpus;
-    const double share = request.gpu_memory_utilization / EvenShare(count, gpus, gpu);
-    nodes[i].flags = {"--device=cuda", absl::StrCat("--gpu-memory-utilization=", share)};
-    if (!has_links) nodes[i].flags.emplace_back("--kv-transport=grpc");
-    if (only_ipc) nodes[i].flags.emplace_back("--kv-transport=ipc");
-    if (nccl_on_shared_gpu) nodes[i].environment = NcclOnSharedGpu(nodes[i].name);
-    nodes[i].environment["CUDA_VISIBLE_DEVICES"] = machine.gpus[gpu].uuid;
+  const bool links_on_shared_gpu = has_links && count > gpus;
+  const bool is_auto = request.transport == TransportChoice::kAuto;
+  // A node that might use NCCL sets memory aside for it. IPC joins only nodes of one rank.
+  const bool only_grpc =
+      !has_links || (is_auto && links_on_shared_gpu && count > std::ssize(nodes));
+  const bool only_ipc = !only_grpc && is_auto && gpus == 1;
+  int first = 0;
+  for (PlacedNode& node : nodes) {
+    const int ranks = request.ranks.Of(node.role).size();
+    std::vector<std::string> visible(std::min(ranks, gpus));
+    double share = 1;
+    for (int i = 0; i < std::ssize(visible); ++i) {
+      const int gpu = (first + i) % gpus;
+      visible[i] = machine.gpus[gpu].uuid;
+      share = std::min(share, 1.0 * EvenShare(ranks, gpus, i) / EvenShare(count, gpus, gpu));
+    }
+    first += ranks;
+    node.flags = {"--device=cuda", absl::StrCat("--gpu-memory-utilization=",
+                                                share * request.gpu_memory_utilization)};
+    if (only_grpc) node.flags.emplace_back("--kv-transport=grpc");
+    if (only_ipc) node.flags.emplace_back("--kv-transport=ipc");
+    if (links_on_shared_gpu && request.transport == TransportChoice::kNccl) {
+      node.environment = NcclOnSharedGpu(node.name);
+    }
+    node.environment["CUDA_VISIBLE_DEVICES"] = absl::StrJoin(visible, ",");
   }
 }
 

@@ -9,6 +9,7 @@
 #include "backend/cuda/cuda_backend.h"
 #include "base/child.h"
 #include "cli/node_role.h"
+#include "cli/role_ranks.h"
 #include "kvtransfer/transfer.h"
 
 namespace baton {
@@ -26,8 +27,9 @@ struct PlacementRequest {
   int threads = 0;                    // For each node. 0 splits the cores.
   double gpu_memory_utilization = 0;  // For all the nodes of a GPU together.
   TransportChoice transport = TransportChoice::kAuto;
-  size_t weight_bytes = 0;
-  size_t nccl_bytes = 0;  // What a node sets aside if it may use NCCL.
+  size_t weight_bytes = 0;  // Of the whole model.
+  size_t nccl_bytes = 0;    // What a rank sets aside if it may use NCCL.
+  RoleRanks ranks;
 };
 
 struct PlacedNode {

@@ -8,6 +8,7 @@ namespace {
 
 using testing::AllOf;
 using testing::ElementsAre;
+using testing::EndsWith;
 using testing::HasSubstr;
 using testing::SizeIs;
 
@@ -112,6 +113,34 @@ TEST(Placement, ObeysEitherReplicaFlagWhateverFits) {
     EXPECT_THAT(placement.nodes, SizeIs(2));
     EXPECT_EQ(placement.why_colocated, "");
   }
+}
+
+TEST(Placement, SplitsTheCoresByRanks) {
+  EXPECT_THAT(
+      Lines(PlaceNodes(Cpu(12), {.ranks = {{2, 2}, {2, 1}}})),
+      ElementsAre("prefill-0 --device=cpu --threads=8", "decode-0 --device=cpu --threads=4"));
+}
+
+TEST(Placement, GivesEachRankAGpuInTurn) {
+  const PlacementRequest request{.gpu_memory_utilization = 0.8, .ranks = {{2, 1}, {1, 2}}};
+  EXPECT_THAT(Lines(PlaceNodes(Gpus(4), request)),
+              ElementsAre(EndsWith("=0.8 CUDA_VISIBLE_DEVICES=GPU-0,GPU-1"),
+                          EndsWith("=0.8 CUDA_VISIBLE_DEVICES=GPU-2,GPU-3")));
+  // NCCL cannot join two processes on one GPU, and IPC no groups.
+  EXPECT_THAT(Lines(PlaceNodes(Gpus(3), request)),
+              ElementsAre(EndsWith("=0.4 --kv-transport=grpc CUDA_VISIBLE_DEVICES=GPU-0,GPU-1"),
+                          EndsWith("=0.4 --kv-transport=grpc CUDA_VISIBLE_DEVICES=GPU-2,GPU-0")));
+  EXPECT_THAT(Lines(PlaceNodes(Gpus(1), request)),
+              testing::Each(EndsWith("=0.4 --kv-transport=grpc CUDA_VISIBLE_DEVICES=GPU-0")));
+}
+
+TEST(Placement, CountsOnlyTensorRanksAsDividingTheWeights) {
+  PlacementRequest request{.gpu_memory_utilization = 0.9, .weight_bytes = 60 * kGiB};
+  request.ranks = {{.tensor = 2}, {.tensor = 2}};
+  EXPECT_THAT(PlaceNodes(Gpus(2), request).nodes, SizeIs(2));
+  request.ranks = {{.context = 2}, {.context = 2}};
+  EXPECT_THAT(Lines(PlaceNodes(Gpus(2), request)),
+              ElementsAre(EndsWith("=0.9 --kv-transport=grpc CUDA_VISIBLE_DEVICES=GPU-0,GPU-1")));
 }
 
 }  // namespace

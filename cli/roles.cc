@@ -9,7 +9,9 @@
 #include "cli/reserved_port.h"
 #include "cli/stop_request.h"
 #include "decode_node/decode_server.h"
+#include "kvtransfer/kv_rank.h"
 #include "prefill_node/prefill_server.h"
+#include "ranks/follower.h"
 
 namespace baton {
 namespace {
@@ -31,14 +33,22 @@ void DrainOnRequest(Server& server, StopRequest& stop, Duration drain_timeout) {
   server.Drain();
 }
 
+std::vector<std::string> RankArguments(const NodeCommand& command) {
+  std::vector<std::string> words = command.process.Flags();
+  words.insert(words.begin(), "rank");
+  words.insert(words.end(), {"--", command.LogName()});
+  return words;
+}
+
 template <typename Server>
 absl::Status Serve(const NodeCommand& command) {
   // A node listens for gRPC only after loading, which is late to learn that the port is taken.
-  const NodeOptions& node = command.options;
+  NodeOptions node = command.options;
   ASSIGN_OR_RETURN(const auto ports, ServerPorts::Reserve(node.host, node.port, node.grpc_port));
   LOG_IF(WARNING, !ports.grpc->is_loopback() && command.process.cluster_tls.empty())
       << "listening on " << node.host << " without mutual TLS: anyone who reaches this node can "
       << "submit work and read its KV cache. See --cluster-ca-file";
+  node.rank_arguments = RankArguments(command);
   ASSIGN_OR_RETURN(const auto server, Server::Start(node, command.transport));
   StopRequest stop;
   DrainOnRequest(*server, stop, node.drain_timeout);
@@ -50,6 +60,21 @@ absl::Status Serve(const NodeCommand& command) {
 absl::Status RunNode(const NodeCommand& command) {
   return command.role == NodeRole::kPrefill ? Serve<PrefillServer>(command)
                                             : Serve<DecodeServer>(command);
+}
+
+absl::Status RunRank() {
+  const StopSignalHandler ignore([](int /*signal*/) {});
+  ASSIGN_OR_RETURN(const std::unique_ptr<Follower> follower, Follower::Join());
+  const RankSetup& setup = follower->setup();
+  ModelRunner& runner = follower->runner();
+  const auto handoff = KvRank::Start(runner.backend().kv(), {.layout = setup.engine.ranks,
+                                                             .whole_kv = runner.whole_kv(),
+                                                             .rank = follower->rank(),
+                                                             .socket = follower->handoff_socket(),
+                                                             .sends = setup.sends_kv,
+                                                             .host = setup.host});
+  if (!handoff.ok()) follower->Fail(handoff.status());
+  follower->Follow();
 }
 
 absl::Status RunRouter(const RouterOptions& options) {

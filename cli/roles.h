@@ -1,6 +1,8 @@
 // `baton router`, `baton prefill` and `baton decode`: one role in this process.
 #pragma once
 
+#include <string>
+
 #include "absl/status/status.h"
 #include "cli/node_role.h"
 #include "cli/process_options.h"
@@ -11,9 +13,18 @@
 namespace baton {
 
 struct NodeCommand {
+  std::string LogName() const { return options.name.empty() ? RoleName(role) : options.name; }
+
   NodeRole role = NodeRole::kDecode;
   NodeOptions options;
   TransportChoice transport = TransportChoice::kAuto;
+  ProcessOptions process;
+};
+
+// One of a node's other ranks. The node starts it, and tells it the rest over a socket.
+struct RankCommand {
+  std::string node_name;
+  int rank = 0;
   ProcessOptions process;
 };
 
@@ -25,5 +36,7 @@ struct RouterCommand : RouterOptions {
 absl::Status RunNode(const NodeCommand& command);
 // Writes one line to standard output, when every node is first up. `baton serve` waits for it.
 absl::Status RunRouter(const RouterOptions& options);
+// Ignores stop signals, which are for its node. Returns only if no node has started it.
+absl::Status RunRank();
 
 }  // namespace baton

@@ -25,15 +25,14 @@
 #include "cli/supervisor.h"
 #include "cli/terminal_text.h"
 #include "engine/memory_plan.h"
-#include "engine/speculative/config.h"
+#include "engine/speculative/drafter_files.h"
 #include "kvtransfer/link_options.h"
+#include "model/rank.h"
 #include "node/loaded_model.h"
+#include "ranks/rank_device.h"
 
 namespace baton {
 namespace {
-
-// Still this very program after a build has replaced its file.
-constexpr char kSelf[] = "/proc/self/exe";
 
 // One child, as its user reaches it.
 struct Server {
@@ -57,28 +56,51 @@ std::string SpeculativeConfigOf(const ServeOptions& options, NodeRole role) {
   return own.value_or(options.node.options.speculative_config);
 }
 
-// Refuses what it can before the download, and leaves the whole model in the cache.
+// A role without nodes asks nothing of the other.
+RoleRanks RanksOf(const ServeOptions& options) {
+  const RankLayout& decode = options.ranks.decode;
+  return options.prefill_replicas == 0 ? RoleRanks{decode, decode} : options.ranks;
+}
+
+// Refuses what it can before the download, and leaves the model and any drafters in the cache.
 absl::StatusOr<PlacedNodes> Prepare(const ServeOptions& options) {
   const NodeOptions& node = options.node.options;
+  std::vector<SpeculativeConfig> speculations;
   for (const NodeRole role : {NodeRole::kPrefill, NodeRole::kDecode}) {
-    RETURN_IF_ERROR(ParseSpeculativeConfig(SpeculativeConfigOf(options, role)).status());
+    ASSIGN_OR_RETURN(speculations.emplace_back(),
+                     ParseSpeculativeConfig(SpeculativeConfigOf(options, role)));
   }
+  const RoleRanks ranks = RanksOf(options);
+  if (!node.allow_unlike_numerics) RETURN_IF_ERROR(ranks.CheckAlike());
   RETURN_IF_ERROR(ApiKeys::Load(options.router.api_keys).status());
   for (const TlsFiles& files : {options.router.tls, options.process.cluster_tls}) {
     RETURN_IF_ERROR(TlsIdentity::Load(files).status());
   }
   ASSIGN_OR_RETURN(const Machine machine, InspectMachine(node.device));
-  RETURN_IF_ERROR(CheckTransport(options.node.transport, !machine.gpus.empty()));
+  const auto gpus = static_cast<int>(machine.gpus.size());
+  for (const RankLayout& layout : {ranks.prefill, ranks.decode}) {
+    RETURN_IF_ERROR(CheckTransport(options.node.transport, gpus > 0, layout.size()));
+    if (gpus > 0) RETURN_IF_ERROR(CheckEnoughGpus(layout, gpus, node.ranks_share_gpus));
+  }
   ASSIGN_OR_RETURN(const Checkpoint checkpoint, Checkpoint::Open(options.router.checkpoint));
   RETURN_IF_ERROR(WantedModelLen(checkpoint.config(), node.engine).status());
+  for (const RankLayout& layout : {ranks.prefill, ranks.decode}) {
+    RETURN_IF_ERROR(CheckDivides(layout, checkpoint.config()));
+  }
   RETURN_IF_ERROR(checkpoint.OpenWeights().status());
+  for (const SpeculativeConfig& speculation : speculations) {
+    RETURN_IF_ERROR(FetchDrafter(speculation, checkpoint.dummy_weights()).status());
+  }
+  EngineOptions undivided = node.engine;
+  undivided.ranks = {};
   return PlaceNodes(machine, {.prefill_replicas = options.prefill_replicas,
                               .decode_replicas = options.decode_replicas,
                               .threads = node.threads,
                               .gpu_memory_utilization = node.engine.gpu_memory_utilization,
                               .transport = options.node.transport,
-                              .weight_bytes = WeightBytes(checkpoint.config(), node.engine),
-                              .nccl_bytes = LinkDeviceBytes(TransportChoice::kNccl)});
+                              .weight_bytes = WeightBytes(checkpoint.config(), undivided),
+                              .nccl_bytes = LinkDeviceBytes(TransportChoice::kNccl),
+                              .ranks = ranks});
 }
 
 void Append(std::vector<std::string>& words, const std::vector<std::string>& more) {
@@ -97,7 +119,7 @@ Command RoleCommand(const ServeOptions& options, const char* role, const ServerP
   environment["HF_HUB_OFFLINE"] = "1";
   // All children are on this host, and NCCL would listen on an outside interface.
   if (std::getenv("NCCL_SOCKET_IFNAME") == nullptr) environment["NCCL_SOCKET_IFNAME"] = "lo";
-  return {kSelf, std::move(words), std::move(environment), "baton"};
+  return {kThisProgram, std::move(words), std::move(environment), "baton"};
 }
 
 // Anyone on this host can read a command line, so keys travel in the environment.
@@ -118,6 +140,7 @@ absl::StatusOr<Server> StartNode(const ServeOptions& options, const PlacedNode& 
   std::vector<std::string> flags = {"--node-name=" + node.name};
   Append(flags, options.engine_flags);
   Append(flags, node.flags);
+  Append(flags, RanksOf(options).Flags(node.role, options.node.options.engine.block_size));
   if (const std::string config = SpeculativeConfigOf(options, node.role); !config.empty()) {
     flags.push_back("--speculative-config=" + config);
   }
@@ -130,7 +153,7 @@ absl::StatusOr<Server> StartNode(const ServeOptions& options, const PlacedNode& 
 // How to run this program from the current folder.
 std::string OwnPath() {
   std::error_code error;
-  const std::filesystem::path path = std::filesystem::read_symlink(kSelf, error);
+  const std::filesystem::path path = std::filesystem::read_symlink(kThisProgram, error);
   if (error) return "baton";
   const std::string near = path.lexically_relative(std::filesystem::current_path(error));
   return near.empty() || near.starts_with("..") ? path.string() : "./" + near;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "cli/role_ranks.h"
 #include "cli/roles.h"
 
 namespace baton {
@@ -14,6 +15,7 @@ struct ServeOptions {
   RouterOptions router;  // Without node addresses.
   NodeCommand node;      // The engine flags as parsed, for planning.
   ProcessOptions process;
+  RoleRanks ranks;
   std::optional<int> prefill_replicas;
   std::optional<int> decode_replicas;
   std::optional<std::string> prefill_speculative_config;

@@ -425,5 +425,29 @@ TEST_F(DecodeRoleTest, SpeculatesAtTheFullDepthOrADefault) {
   EXPECT_EQ(ResolveForDecode("")->num_speculative_tokens, 0);
 }
 
+TEST_F(DecodeRoleTest, BlocksFromUnlikeNumericsAreSharedOnlyAmongSuchJobs) {
+  const auto cached_tokens = [&](StreamId id, bool unlike) {
+    job_.set_unlike_numerics(unlike);
+    Start(id, job_, "");
+    RunAll();
+    return Last().metrics().decode().cached_tokens();
+  };
+  EXPECT_EQ(cached_tokens(1, true), 0);
+  EXPECT_EQ(cached_tokens(2, true), 16);
+  EXPECT_EQ(cached_tokens(3, false), 0);
+}
+
+TEST_F(DecodeRoleTest, AsksForItsOwnNumericsUnlessTheRouterWaivedThem) {
+  for (const StreamId id : {1, 2}) {
+    job_.set_unlike_numerics(id == 2);
+    Start(id, job_, "p:1");
+    role.OnLinked(id, 77, At(0));
+    Settle();
+    const wire::PrefillRequest call = All<DecodeRole::CallPrefill>().at(id - 1).message;
+    EXPECT_EQ(call.has_numerics(), id == 1);
+    EXPECT_FALSE(call.job().unlike_numerics());
+  }
+}
+
 }  // namespace
 }  // namespace baton

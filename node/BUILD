@@ -88,12 +88,10 @@ baton_library(
     name = "loaded_model",
     deps = [
         ":node_options",
-        "//backend/cpu:cpu_backend",
         "//backend/cpu:resources",
-        "//backend/cuda:cuda_backend",
         "//checkpoint:digest",
-        "//engine:model_runner",
         "//proto:fingerprint",
+        "//ranks:group_runner",
     ],
 )
 
@@ -115,7 +113,7 @@ baton_library(
     deps = [
         ":engine",
         "//base:event_loop",
-        "//engine:model_runner",
+        "//engine:runner",
     ],
 )
 

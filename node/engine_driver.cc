@@ -20,9 +20,8 @@ T OrExit(absl::StatusOr<T> result) {
 
 }  // namespace
 
-EngineDriver::EngineDriver(EventLoop& loop, ModelRunner& runner,
-                           const SpeculativeConfig& speculation, NodeMetrics& metrics,
-                           Engine::Handlers handlers)
+EngineDriver::EngineDriver(EventLoop& loop, Runner& runner, const SpeculativeConfig& speculation,
+                           NodeMetrics& metrics, Engine::Handlers handlers)
     : loop_(loop),
       runner_(runner),
       engine_(

@@ -5,14 +5,14 @@
 #pragma once
 
 #include "base/event_loop.h"
-#include "engine/model_runner.h"
+#include "engine/runner.h"
 #include "node/engine.h"
 
 namespace baton {
 
 class EngineDriver {
  public:
-  EngineDriver(EventLoop& loop, ModelRunner& runner, const SpeculativeConfig& speculation,
+  EngineDriver(EventLoop& loop, Runner& runner, const SpeculativeConfig& speculation,
                NodeMetrics& metrics, Engine::Handlers handlers);
 
   Engine& engine() { return engine_; }
@@ -25,7 +25,7 @@ class EngineDriver {
   LayerListener ListenerFor(const StepPlan& plan);
 
   EventLoop& loop_;
-  ModelRunner& runner_;
+  Runner& runner_;
   Engine engine_;
   int launched_ = 0;     // Steps on the device.
   Deadline step_start_;  // Of the oldest of them.

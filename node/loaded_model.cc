@@ -5,10 +5,11 @@
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "backend/cpu/cpu_backend.h"
 #include "backend/cpu/resources.h"
+#include "backend/cuda/nccl_collectives.h"
 #include "base/status.h"
 #include "checkpoint/digest.h"
+#include "ranks/group_runner.h"
 
 namespace baton {
 namespace {
@@ -22,12 +23,13 @@ std::string DescribeKv(Backend& backend) {
   return absl::StrCat(backend.kv_format(), " scales ", HexDigest(scales));
 }
 
-wire::Fingerprint MakeFingerprint(const Checkpoint& checkpoint, ModelRunner& runner) {
+wire::Fingerprint MakeFingerprint(const Checkpoint& checkpoint, ModelRunner& runner,
+                                  std::vector<std::string> tensor_digests) {
   wire::Fingerprint fingerprint;
   auto& model = *fingerprint.mutable_model();
   model["protocol"] = kProtocolVersion;
   model["config"] = checkpoint.ConfigDigest();
-  model["weights"] = JoinTensorDigests(runner.tensor_digests());
+  model["weights"] = JoinTensorDigests(std::move(tensor_digests));
   model["tokenizer"] = checkpoint.TokenizerDigest();
   model["kv_format"] = DescribeKv(runner.backend());
   model["block_size"] = absl::StrCat(runner.options().block_size);
@@ -35,6 +37,9 @@ wire::Fingerprint MakeFingerprint(const Checkpoint& checkpoint, ModelRunner& run
   numerics["kernels"] = runner.backend().numerics();
   numerics["partition_size"] = absl::StrCat(runner.options().max_partition_size);
   if (runner.options().fp8_weights) numerics["quantization"] = "fp8";
+  if (const RankLayout& ranks = runner.options().ranks; ranks.size() > 1) {
+    numerics["parallelism"] = ranks.ToString();
+  }
   return fingerprint;
 }
 
@@ -49,23 +54,55 @@ absl::StatusOr<std::optional<Gpu>> ChooseGpu(DeviceChoice choice) {
   return std::nullopt;
 }
 
-absl::StatusOr<LoadedModel> LoadModel(const NodeOptions& options,
-                                      const SpeculativeConfig& speculation,
-                                      const std::optional<Gpu>& gpu, size_t set_aside_bytes) {
+absl::StatusOr<std::optional<Gpu>> ChooseGpu(const NodeOptions& options) {
+  if (options.engine.ranks.size() > 1) SetUpNcclEnvironment(options.ranks_share_gpus);
+  ASSIGN_OR_RETURN(std::optional<Gpu> gpu, ChooseGpu(options.device));
+  if (!gpu) return gpu;
+  ASSIGN_OR_RETURN(const std::vector<Gpu> gpus, ListGpus());
+  RETURN_IF_ERROR(CheckEnoughGpus(options.engine.ranks, static_cast<int>(gpus.size()),
+                                  options.ranks_share_gpus));
+  return gpu;
+}
+
+absl::StatusOr<LoadedModel> LoadModel(const NodeOptions& options, const std::optional<Gpu>& gpu,
+                                      const RoleNeeds& role) {
   ASSIGN_OR_RETURN(const Checkpoint checkpoint, Checkpoint::Open(options.checkpoint));
-  ModelRunner::Device device{.is_gpu = gpu.has_value(), .set_aside_bytes = set_aside_bytes};
-  if (gpu) {
-    ASSIGN_OR_RETURN(device.backend, NewCudaBackend());
-  } else {
-    device.cpu_threads = options.threads > 0 ? options.threads : cpu::UsableCores();
-    device.backend = NewCpuBackend(device.cpu_threads);
-  }
-  LOG(INFO) << "loading " << checkpoint.config().architecture << " on " << (gpu ? gpu->name : "CPU")
-            << " (" << device.backend->numerics() << ")";
+  const RankSetup setup{
+      .engine = options.engine,
+      .speculation = role.speculation,
+      .device = {.is_gpu = gpu.has_value(),
+                 .cpu_threads = options.threads > 0 ? options.threads : cpu::UsableCores(),
+                 .set_aside_bytes = role.set_aside_bytes,
+                 .shares_gpu = options.ranks_share_gpus},
+      .sends_kv = role.sends_kv,
+      .host = options.host};
+  const RankLayout& layout = options.engine.ranks;
+  const std::string what =
+      absl::StrCat(checkpoint.config().architecture, " on ", gpu ? gpu->name : "CPU");
   LoadedModel model{.checkpoint = checkpoint};
-  ASSIGN_OR_RETURN(model.runner,
-                   ModelRunner::Load(checkpoint, options.engine, std::move(device), speculation));
-  model.fingerprint = MakeFingerprint(checkpoint, *model.runner);
+  std::vector<std::string> tensor_digests;
+  if (layout.size() == 1) {
+    ASSIGN_OR_RETURN(ModelRunner::Device device, OpenDevice(setup.device, layout, /*rank=*/0));
+    LOG(INFO) << "loading " << what << " (" << device.backend->numerics() << ")";
+    ASSIGN_OR_RETURN(auto runner, ModelRunner::Load(checkpoint, options.engine, std::move(device),
+                                                    role.speculation));
+    model.own = runner.get();
+    tensor_digests = runner->tensor_digests();
+    model.runner = std::move(runner);
+  } else {
+    LOG(INFO) << "loading " << what << " as " << layout.size() << " ranks (" << layout.ToString()
+              << ")";
+    const Command command{
+        .program = kThisProgram, .arguments = options.rank_arguments, .name = "baton"};
+    ASSIGN_OR_RETURN(auto group,
+                     GroupRunner::Load(checkpoint, {setup, command, options.stall_timeout}));
+    model.own = &group->own();
+    tensor_digests = group->tensor_digests();
+    model.rank_sockets = group->handoff_sockets();
+    model.runner = std::move(group);
+  }
+  model.fingerprint = MakeFingerprint(checkpoint, *model.own, std::move(tensor_digests));
+  model.fingerprint.set_allows_unlike_numerics(options.allow_unlike_numerics);
   return model;
 }
 

@@ -65,7 +65,9 @@ absl::StatusOr<std::unique_ptr<Node>> Node::Open(NodeOptions options, wire::Role
                       .accepted = [&self] { return self.accepted_.load(); },
                       .metrics = [&self] { return self.registry_.Render(); }};
   ASSIGN_OR_RETURN(self.http_, HttpServer::Start(options.host, options.port, ProbeRoutes(probes)));
-  ASSIGN_OR_RETURN(self.model_, LoadModel(options, speculation, gpu, set_aside_bytes));
+  ASSIGN_OR_RETURN(
+      self.model_,
+      LoadModel(options, gpu, {speculation, set_aside_bytes, role == wire::ROLE_PREFILL}));
   self.engine_ = std::make_unique<EngineDriver>(
       self.loop_, *self.model_->runner, speculation, self.metrics_,
       Engine::Handlers{

@@ -84,8 +84,11 @@ class Node {
   RoleContext context() { return core_->context(); }
   NodeMetrics& metrics() { return metrics_; }
   const RequestLog& request_log() const { return request_log_; }
-  const std::string& drafter_name() const { return model_->runner->drafter_name(); }
-  KvStore& kv() { return model_->runner->backend().kv(); }
+  const std::string& drafter_name() const { return model_->own->drafter_name(); }
+  // Rank 0's pool, what all ranks hold of a block together, and a socket to each of the others.
+  KvStore& kv() { return model_->own->backend().kv(); }
+  const KvShape& whole_kv() const { return model_->own->whole_kv(); }
+  const std::vector<int>& rank_sockets() const { return model_->rank_sockets; }
   const wire::Fingerprint& fingerprint() const { return model_->fingerprint; }
 
  private:

@@ -24,7 +24,7 @@ struct NodeOptions {
   int threads = 0;  // Of all its ranks together. 0: one for each core.
   EngineOptions engine;
   bool ranks_share_gpus = false;
-  // What makes this program one of the node's other ranks, up to the name that it logs under.
+  // With a rank's number appended, they make this program one of the node's other ranks.
   std::vector<std::string> rank_arguments;
   bool allow_unlike_numerics = false;
   std::string speculative_config;  // JSON, which each role resolves for itself.

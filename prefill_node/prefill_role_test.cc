@@ -168,5 +168,17 @@ TEST(PrefillRoleTest, ChecksALookupConfigAndDraftsNothing) {
               IsError(absl::StatusCode::kInvalidArgument, "depth"));
 }
 
+TEST(PrefillRoleTest, RefusesAJobThatWasMeantForOtherNumerics) {
+  Bench bench;
+  wire::PrefillRequest request = Request(20);
+  request.set_numerics("kernels=2");
+  bench.role.OnRequest(1, request, At(0));
+  bench.RunAll();
+  EXPECT_THAT(
+      bench.All<PrefillRole::EndStream>(),
+      ElementsAre(FieldsAre(1, IsError(absl::StatusCode::kFailedPrecondition, "numerics"))));
+  EXPECT_THAT(bench.All<PrefillRole::BeginKv>(), IsEmpty());
+}
+
 }  // namespace
 }  // namespace baton

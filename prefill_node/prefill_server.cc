@@ -74,13 +74,16 @@ class Driver final : public PrefillServer, public wire::Prefill::CallbackService
 absl::StatusOr<std::unique_ptr<PrefillServer>> PrefillServer::Start(const NodeOptions& options,
                                                                     TransportChoice transport) {
   ASSIGN_OR_RETURN(const auto speculation, ResolveForPrefill(options.speculative_config));
-  ASSIGN_OR_RETURN(const std::optional<Gpu> gpu, ChooseGpu(options.device));
-  RETURN_IF_ERROR(CheckTransport(transport, gpu.has_value()));
+  ASSIGN_OR_RETURN(const std::optional<Gpu> gpu, ChooseGpu(options));
+  RETURN_IF_ERROR(CheckTransport(transport, gpu.has_value(), options.engine.ranks.size()));
   ASSIGN_OR_RETURN(auto node, Node::Open(options, wire::ROLE_PREFILL, speculation, gpu,
                                          LinkDeviceBytes(transport)));
-  LinkOptions link{transport, node->fingerprint(), gpu ? gpu->uuid : "",
+  LinkOptions link{transport,
+                   node->fingerprint(),
+                   gpu ? gpu->uuid : "",
                    std::bind_front(&NodeMetrics::CountTransfer, &node->metrics()),
-                   node->drafter_name()};
+                   node->drafter_name(),
+                   {options.engine.ranks, node->whole_kv(), node->rank_sockets()}};
   auto driver = std::make_unique<Driver>(std::move(node), std::move(link));
   RETURN_IF_ERROR(driver->Serve());
   return driver;

@@ -190,6 +190,29 @@ TEST_F(MembershipTest, UnlikeNodesAreNotPairedAndTheNoticeNamesTheField) {
   EXPECT_EQ(Latest(Begin()).start.prefill_address(), "");
 }
 
+TEST_F(MembershipTest, NodesThatBothAllowItPairAcrossNumericsButNotAcrossModels) {
+  const std::string allows = "fingerprint { allows_unlike_numerics: true ";
+  const std::string other_kernels = "numerics { key: 'kernels' value: '2' } }";
+  Add("d1", allows + "}");
+  Add("p1", allows + "model { key: 'weights' value: 'x' } }");
+  Add("p2", "fingerprint { " + other_kernels);
+  Add("p3", allows + other_kernels);
+  Start();
+  EXPECT_EQ(CountNotices("Not pairing"), 2);
+  EXPECT_THAT(heard_["d1"].prefill_addresses(), ElementsAre("p3"));
+  const RequestId unlike = Begin();
+  EXPECT_EQ(Latest(unlike).start.prefill_address(), "p3");
+  EXPECT_TRUE(Latest(unlike).start.job().unlike_numerics());
+  Hear(unlike, 0, "$", stop_);
+  EXPECT_TRUE(Last(unlike).metrics().unlike_numerics());
+
+  Kill("p3");
+  const RequestId alone = Begin();
+  EXPECT_FALSE(Latest(alone).start.job().unlike_numerics());
+  Hear(alone, 0, "$", stop_);
+  EXPECT_FALSE(Last(alone).metrics().unlike_numerics());
+}
+
 TEST_F(MembershipTest, RollingUpdateUnderLoadMixesNoPairAndFailsNoRequest) {
   for (const char* node : {"p-old1", "p-old2", "d-old1", "d-old2"}) Add(node);
   Start();

@@ -235,5 +235,17 @@ TEST_F(AutoPlacement, DisaggregatesUntilCostsAreMeasured) {
   EXPECT_THAT(Prefills(), Only(1000));
 }
 
+TEST_F(PlacementPolicy, AStreamThatHasBegunPrefersAPrefillNodeWithItsOwnNumerics) {
+  for (NodeSnapshot* node : {&prefill(0), &decode(0), &decode(1)})
+    node->allows_unlike_numerics = true;
+  prefill(0).fingerprint.numerics = 7;
+  EXPECT_THAT(Prefills(), ElementsAre(Key(1000), Key(1001)));
+  demand_.resume_on = FingerprintDigest();
+  EXPECT_THAT(Prefills(), ElementsAre(Key(1001)));
+  EXPECT_FALSE(std::get<Placement>(Result()).unlike_numerics);
+  cluster_.prefill.pop_back();
+  EXPECT_TRUE(std::get<Placement>(Result()).unlike_numerics);
+}
+
 }  // namespace
 }  // namespace baton

@@ -218,6 +218,45 @@ baton_process_test(
 )
 
 baton_library(
+    name = "rank_layouts",
+    testonly = True,
+    deps = [
+        "//backend:rank_layout",
+        "//tests/harness:server",
+    ],
+)
+
+baton_process_test(
+    name = "rank_tokens_test",
+    copts = ["-O0"],
+    deps = [
+        ":rank_layouts",
+        ":scenario",
+    ],
+)
+
+baton_process_test(
+    name = "rank_faults_test",
+    copts = ["-O0"],
+    deps = [
+        ":rank_layouts",
+        ":scenario",
+        "//ranks:rank_processes",
+        "//ranks:rank_setup",
+    ],
+)
+
+baton_process_test(
+    name = "unlike_ranks_test",
+    copts = ["-O0"],
+    deps = [
+        ":rank_layouts",
+        ":scenario",
+        "//cli:role_ranks",
+    ],
+)
+
+baton_library(
     name = "checkpoint_writer",
     testonly = True,
     deps = [

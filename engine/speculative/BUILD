@@ -6,6 +6,7 @@ package(default_visibility = [
     "//engine:__subpackages__",
     "//node:__subpackages__",
     "//prefill_node:__subpackages__",
+    "//ranks:__subpackages__",
     "//tests:__subpackages__",
 ])
 
@@ -18,6 +19,14 @@ baton_library(
 )
 
 baton_library(name = "depth_control")
+
+baton_library(
+    name = "drafter_files",
+    deps = [
+        ":config",
+        "//checkpoint",
+    ],
+)
 
 baton_library(
     name = "drafter",

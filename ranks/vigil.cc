@@ -1,0 +1,43 @@
+#include "ranks/vigil.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace baton {
+
+Duration Vigil::Count::Update(uint64_t now) {
+  return age = std::exchange(value, now) == now ? age + kTick : Duration();
+}
+
+Vigil::Vigil(Board board) : board_(std::move(board)), beats_(board_.size()) {}
+
+absl::Status Vigil::CheckAlive(int rank) {
+  const uint64_t beats = board_[rank].beats();
+  const Duration limit = beats == 0 ? kStartLimit : kSilenceLimit;
+  if (beats_[rank].Update(beats) < limit) return absl::OkStatus();
+  return absl::DeadlineExceededError(
+      absl::StrCat("rank ", rank, " has shown no sign of life for ", ToSeconds(limit), " s"));
+}
+
+absl::Status Vigil::CheckProgress(bool in_step, Duration limit) {
+  std::vector<uint64_t> counts(board_.size());
+  for (int rank = 0; rank < board_.size(); ++rank) counts[rank] = board_[rank].progress();
+  if (!in_step) progress_.age = {};
+  limit = std::max(limit, kSilenceLimit + 10 * kTick);
+  if (progress_.Update(std::reduce(counts.begin(), counts.end())) < limit) return absl::OkStatus();
+
+  const uint64_t lowest = std::ranges::min(counts);
+  std::vector<int> behind;
+  for (int rank = 0; rank < board_.size(); ++rank) {
+    if (counts[rank] == lowest) behind.push_back(rank);
+  }
+  return absl::DeadlineExceededError(absl::StrCat("a step has made no progress for ",
+                                                  ToSeconds(limit), " s, and waits for rank ",
+                                                  absl::StrJoin(behind, " or ")));
+}
+
+}  // namespace baton
