@@ -13,4 +13,5 @@ exports_files([
     ".clang-tidy",
     "dev",
     "docs/api.md",
+    "docs/metrics.md",
 ])

@@ -16,6 +16,14 @@ baton_library(
 )
 
 baton_library(
+    name = "link_series",
+    deps = [
+        "//kvtransfer:transfer",
+        "//metrics:registry",
+    ],
+)
+
+baton_library(
     name = "prefill_backoff",
     deps = ["//base:clock"],
 )
@@ -56,6 +64,7 @@ baton_library(
     name = "decode_server",
     deps = [
         ":decode_role",
+        ":link_series",
         ":speculative_config",
         "//base:grpc_streams",
         "//kvtransfer:kv_receiver",

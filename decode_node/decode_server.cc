@@ -7,6 +7,7 @@
 #include "base/status.h"
 #include "baton/internal/v1/node.grpc.pb.h"
 #include "decode_node/decode_role.h"
+#include "decode_node/link_series.h"
 #include "decode_node/speculative_config.h"
 #include "kvtransfer/kv_receiver.h"
 #include "node/node.h"
@@ -15,6 +16,7 @@ namespace baton {
 namespace {
 
 constexpr Duration kPrunePeriod = std::chrono::minutes(1);
+constexpr Duration kLinkSeriesPeriod = std::chrono::milliseconds(250);
 
 using Streams = ServerStreams<wire::DecodeRequest, wire::DecodeReply>;
 
@@ -37,6 +39,7 @@ class Driver final : public DecodeServer, public wire::Decode::CallbackService {
 
   absl::Status Serve() {
     node_->loop().Repeat(kPrunePeriod, [this] { PrunePeers(); });
+    node_->loop().Repeat(kLinkSeriesPeriod, [this] { link_series_.Update(receiver_.Links()); });
     return node_->Serve({this}, role_, streams_, [this] { PerformActions(); });
   }
 
@@ -92,6 +95,7 @@ class Driver final : public DecodeServer, public wire::Decode::CallbackService {
   Streams streams_;
   ClientStreams<wire::PrefillRequest, wire::PrefillReply> calls_;
   KvReceiver receiver_;
+  LinkSeries link_series_{node_->context().registry};
 };
 
 }  // namespace

@@ -1,6 +1,8 @@
 # Each has a target of its own, because it has inputs that the others lack.
 APART = [
     "install_test.py",
+    "logs_test.py",
+    "metrics_test.py",
     "page_test.py",
 ]
 
@@ -27,6 +29,20 @@ sh_test(
         exclude = APART,
     ),
     # As in baton_process_test.
+    tags = ["cpu:3"],
+)
+
+sh_test(
+    name = "observability_test",
+    size = "medium",
+    srcs = ["@clients//:python.sh"],
+    args = ["tests/clients/main.py"],
+    data = DATA + [
+        "logs_test.py",
+        "metrics_test.py",
+        "//:docs/metrics.md",
+    ],
+    env_inherit = ["CI"],
     tags = ["cpu:3"],
 )
 

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import ssl
 import subprocess
 import tempfile
 import time
@@ -10,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 import httpx
 import openai
@@ -40,16 +42,24 @@ class Process:
 class Cluster:
     """Made by serve(). `client` is the official OpenAI client, and `http` is for other routes."""
 
-    def __init__(self, banner: str) -> None:
+    def __init__(
+        self, banner: str, key: str | None = None, trust: ssl.SSLContext | None = None
+    ) -> None:
+        self.banner = banner
         rows = re.findall(r"^ +(\S+) +pid (\d+) +gRPC (\S+) +(\S+)/metrics$", banner, re.MULTILINE)
         self.processes = {name: Process(int(pid), grpc, url) for name, pid, grpc, url in rows}
         self.router = self.processes["router"]
+        url = self.router.url.replace("http:", "https:") if trust else self.router.url
         # A proxy in the environment must not see loopback requests.
         self.http = httpx.Client(
-            base_url=self.router.url, timeout=PATIENCE_SECONDS, trust_env=False
+            base_url=url,
+            headers={"Authorization": f"Bearer {key}"} if key else {},
+            verify=trust or True,
+            timeout=PATIENCE_SECONDS,
+            trust_env=False,
         )
         self.client = openai.OpenAI(
-            base_url=f"{self.router.url}/v1", api_key="none", max_retries=0, http_client=self.http
+            base_url=f"{url}/v1", api_key=key or "none", max_retries=0, http_client=self.http
         )
 
     def metric(self, process: str, name: str) -> float:
@@ -68,10 +78,18 @@ class Cluster:
 
 
 @contextmanager
-def serve(model: str | Path, *flags: str, program: Sequence[str] = (PROGRAM,)) -> Iterator[Cluster]:
+def serve(
+    model: str | Path,
+    *flags: str,
+    program: Sequence[str] = (PROGRAM,),
+    log: TextIO | None = None,
+    key: str | None = None,
+    trust: ssl.SSLContext | None = None,
+) -> Iterator[Cluster]:
     """A router, a prefill node and a decode node on free loopback ports, unless flags override.
 
-    The processes log to the caller's standard error, which pytest shows when a test fails.
+    The processes log to `log`, or else to the caller's standard error, which pytest shows when a
+    test fails. `key` and `trust` are for the clients of a secured router.
     """
     command = [
         *program,
@@ -88,7 +106,7 @@ def serve(model: str | Path, *flags: str, program: Sequence[str] = (PROGRAM,)) -
     ]
     with (
         tempfile.NamedTemporaryFile() as output,
-        subprocess.Popen(command, stdout=output) as server,
+        subprocess.Popen(command, stdout=output, stderr=log) as server,
     ):
         try:
             deadline = time.monotonic() + PATIENCE_SECONDS
@@ -96,7 +114,7 @@ def serve(model: str | Path, *flags: str, program: Sequence[str] = (PROGRAM,)) -
                 assert server.poll() is None, f"{command} ended with {server.returncode}"
                 assert time.monotonic() < deadline, f"{command} did not become ready"
                 time.sleep(0.02)
-            cluster = Cluster(banner)
+            cluster = Cluster(banner, key, trust)
             with cluster.http:
                 yield cluster
         finally:
