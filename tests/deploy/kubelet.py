@@ -56,6 +56,7 @@ class Kubelet:
         self._api, self._namespace, self._folder, self._claims = api, namespace, folder, claims
         self._http = httpx.Client(trust_env=False, headers={"Connection": "close"})
         self._deleted: dict[str, threading.Event] = {}
+        self._containers: dict[str, Container] = {}
         self._threads: list[threading.Thread] = []
         self._stopping = threading.Event()
 
@@ -70,6 +71,9 @@ class Kubelet:
                     self._threads[-1].start()
                 if name in self._deleted and "deletionTimestamp" in metadata:
                     self._deleted[name].set()
+
+    def signal(self, pod: str, number: int) -> None:
+        self._containers[pod].signal(number)
 
     def stop(self, syncing: threading.Thread) -> None:
         self._stopping.set()
@@ -86,6 +90,7 @@ class Kubelet:
             self._api.call("POST", f"{url}/binding", binding)
             (self._folder / name).mkdir()
             container = Container(self._api, pod, address, self._folder / name, self._claims)
+            self._containers[name] = container
             with container.process:
                 try:
                     self._supervise(pod, address, container)

@@ -1,0 +1,1 @@
+../clients/host.py
