@@ -297,13 +297,23 @@ baton_test(
     name = "protocol_test",
     srcs = [
         "draft_layers_test.cc",
+        "group_terms_test.cc",
         "ipc_flow_test.cc",
         "link_life_test.cc",
         "piece_flow_test.cc",
         "piece_planner_test.cc",
     ],
     deps = [
+        ":wire_join",
         "//kvtransfer/testing:link_sim",
+    ],
+)
+
+baton_test(
+    name = "transfer_plan_test",
+    deps = [
+        ":transfer_plan",
+        "//backend/cpu:kv_pool",
     ],
 )
 
@@ -313,6 +323,7 @@ baton_test(
     size = "medium",
     srcs = [
         "conformance_test.cc",
+        "group_test.cc",
         "link_faults_test.cc",
     ],
     visibility = ["//tools/gpu_kit:__pkg__"],

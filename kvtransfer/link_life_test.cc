@@ -121,6 +121,28 @@ TEST(ManyLinks, AllComeUpAndThosePastEitherEndsCapHaveSmallSlots) {
   }
 }
 
+TEST(LinkStats, CountTheTimeWithAPieceInFlightAndEndWithTheLink) {
+  using std::chrono::milliseconds;
+  LinkSim sim;
+  EXPECT_THAT(sim.receiver.Links(), IsEmpty());
+  sim.Link();
+  sim.Advance(milliseconds(500));
+  sim.Start(1, SomeBlocks(0, 5));
+  sim.MarkAllReady(1);
+  sim.Settle({&sim.decode.queues[LinkSim::kMoves]});
+  sim.Advance(milliseconds(250));
+  sim.Settle();
+  sim.Advance(milliseconds(500));
+  const LinkStats stats = sim.receiver.Links().at(0);
+  EXPECT_EQ(stats.peer, LinkSim::kAddress);
+  EXPECT_EQ(stats.transport, "grpc");
+  EXPECT_EQ(stats.trial_bytes_per_second, 1);
+  EXPECT_EQ(stats.bytes, 5 * TestShape().BlockBytes());
+  EXPECT_DOUBLE_EQ(stats.busy_seconds, 0.25);
+  sim.Advance(std::chrono::seconds(5));
+  EXPECT_THAT(sim.receiver.Links(), IsEmpty());
+}
+
 TEST_F(LinkLife, ALinkPastTheLimitIsRefused) {
   prefill.terms.options.limits.max_links = 1;
   Perform(decode, receiver.Meet("prefill:2", now));

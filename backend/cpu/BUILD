@@ -51,6 +51,7 @@ baton_library(
 
 baton_library(
     name = "kv_pool",
+    visibility = ["//kvtransfer:__pkg__"],
     deps = [
         ":kernels",
         ":pages",

@@ -51,6 +51,7 @@ baton_library(
         "dense_test.cc",
         "draft_test.cc",
         "fp8_test.cc",
+        "kv_parts_test.cc",
         "sampler_test.cc",
         "shard_test.cc",
     ],

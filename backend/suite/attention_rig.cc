@@ -204,18 +204,19 @@ Rows AttentionRig::ExpectedAttended(int sequence) const {
   return all;
 }
 
-std::vector<std::byte> AttentionRig::Pack(const KvRegion& region) {
+std::vector<std::byte> AttentionRig::Pack(const KvRegion& region, const KvPart& part) {
   const size_t bytes =
-      region.blocks.size() * shape_.kv.RunBytes(region.first_layer, region.num_layers);
+      region.blocks.size() * part.RunBytes(shape_.kv, region.first_layer, region.num_layers);
   const Staging staging = backend().kv().NewStaging(bytes, Memory::kHost).value();
-  EXPECT_OK(backend().kv().Pack(region, staging.get()));
+  EXPECT_OK(backend().kv().PackPart(region, part, staging.get()));
   return {staging.get(), staging.get() + bytes};
 }
 
-void AttentionRig::Unpack(const KvRegion& region, const std::vector<std::byte>& bytes) {
+void AttentionRig::Unpack(const KvRegion& region, const std::vector<std::byte>& bytes,
+                          const KvPart& part) {
   const Staging staging = backend().kv().NewStaging(bytes.size(), Memory::kHost).value();
   std::ranges::copy(bytes, staging.get());
-  EXPECT_OK(backend().kv().Unpack(region, staging.get()));
+  EXPECT_OK(backend().kv().UnpackPart(region, part, staging.get()));
 }
 
 }  // namespace baton::suite

@@ -54,8 +54,8 @@ class AttentionRig : public Rig {
   Rows ExpectedQueries(int sequence) const;
   Rows ExpectedAttended(int sequence) const;
 
-  std::vector<std::byte> Pack(const KvRegion& region);
-  void Unpack(const KvRegion& region, const std::vector<std::byte>& bytes);
+  std::vector<std::byte> Pack(const KvRegion& region, const KvPart& part = {});
+  void Unpack(const KvRegion& region, const std::vector<std::byte>& bytes, const KvPart& part = {});
 
  private:
   struct Layer {

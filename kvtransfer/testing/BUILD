@@ -57,9 +57,17 @@ baton_library(
 )
 
 baton_library(
-    name = "test_nodes",
+    name = "test_ranks",
     deps = [
         ":test_store",
+        "//kvtransfer:kv_rank",
+    ],
+)
+
+baton_library(
+    name = "test_nodes",
+    deps = [
+        ":test_ranks",
         "//base:grpc_setup",
         "//kvtransfer:kv_receiver",
         "//kvtransfer:kv_sender",

@@ -6,13 +6,6 @@
 #include "absl/time/clock.h"
 
 namespace baton::handoff {
-namespace {
-
-bool UsesRealGpu(const LinkOptions& options) {
-  return !options.gpu_uuid.empty() && options.nccl == SystemNccl() && options.ipc == SystemIpc();
-}
-
-}  // namespace
 
 LinkOptions TestOptions(TransportChoice transport, std::string gpu_uuid, Nccl* nccl, Ipc* ipc) {
   LinkOptions options{.transport = transport,
@@ -36,8 +29,9 @@ void AwaitTrue(absl::FunctionRef<bool()> condition) {
 }
 
 SendingNode::SendingNode(const LinkOptions& options, int port)
-    : store_(TestShape(options.drafter), UsesRealGpu(options)),
-      sender_(loop_, store_, options, {.on_done = [this](TransferId id, TransferResult result) {
+    : ranks_(options, Direction::kSend),
+      sender_(loop_, store(), ranks_.options(),
+              {.on_done = [this](TransferId id, TransferResult result) {
                 done_.Put(id, std::move(result));
               }}) {
   auto server = GrpcServer::Start("127.0.0.1", port, {sender_.service()});
@@ -57,7 +51,9 @@ void SendingNode::Begin(TransferId id, LinkEpoch link, const std::vector<BlockId
 
 void SendingNode::Compute(TransferId id, int blocks, int layers) {
   for (int layer = 0; layer < layers; ++layer) {
-    store_.FillLayer(std::span(blocks_.at(id)).first(blocks), id, layer);
+    for (TestStore& pool : ranks_.stores()) {
+      pool.FillLayer(std::span(blocks_.at(id)).first(blocks), id, layer);
+    }
   }
   loop_.RunAndWait([&] { sender_.MarkReady(~id, blocks, layers); });
 }
@@ -76,8 +72,8 @@ void SendingNode::Close() {
 }
 
 ReceivingNode::ReceivingNode(const LinkOptions& options)
-    : store_(TestShape(options.drafter), UsesRealGpu(options)),
-      receiver_(loop_, store_, CountingBytes(options),
+    : ranks_(options, Direction::kReceive),
+      receiver_(loop_, store(), CountingBytes(ranks_.options()),
                 {.on_linked = [this](TransferId id, LinkEpoch link) { linked.Put(id, link); },
                  .on_done = [this](TransferId id,
                                    TransferResult result) { done.Put(id, std::move(result)); }}) {}

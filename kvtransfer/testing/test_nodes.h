@@ -1,4 +1,4 @@
-// A KvSender and a KvReceiver, each with the loop, pool and server that its role would give it.
+// A KvSender and a KvReceiver, each with the loop, ranks and server that its role would give it.
 // Methods are for the test's thread. A wait that runs out ends the test program.
 #pragma once
 
@@ -15,12 +15,12 @@
 #include "base/grpc_setup.h"
 #include "kvtransfer/kv_receiver.h"
 #include "kvtransfer/kv_sender.h"
-#include "kvtransfer/testing/test_store.h"
+#include "kvtransfer/testing/test_ranks.h"
 
 namespace baton::handoff {
 
 // Slots of 1 MiB hold several gRPC chunks, and the whole pool fills several slots. Without a
-// `gpu_uuid` the node is on the CPU. A node's pool has TestShape(options.drafter).
+// `gpu_uuid` the node is on the CPU.
 LinkOptions TestOptions(TransportChoice transport, std::string gpu_uuid = "",
                         Nccl* nccl = SystemNccl(), Ipc* ipc = SystemIpc());
 
@@ -67,15 +67,17 @@ class SendingNode {
   void Cancel(TransferId id);
   // KvSender::Close(), and the wait until closed().
   void Close();
+  bool IsDone(TransferId id) const { return done_.Has(~id); }
   TransferResult AwaitDone(TransferId id) const { return done_.Await(~id); }
 
   int port() const { return server_->port(); }
   std::string address() const { return JoinHostPort("127.0.0.1", port()); }
   EventLoop& loop() { return loop_; }
-  TestStore& store() { return store_; }
+  TestRanks& ranks() { return ranks_; }
+  TestStore& store(int rank = 0) { return ranks_.stores().at(rank); }
 
  private:
-  TestStore store_;
+  TestRanks ranks_;
   std::map<TransferId, std::vector<BlockId>> blocks_;
   Mailbox<TransferResult> done_;
   EventLoop loop_{"prefill"};
@@ -96,7 +98,8 @@ class ReceivingNode {
 
   EventLoop& loop() { return loop_; }
   KvReceiver& receiver() { return receiver_; }
-  TestStore& store() { return store_; }
+  TestRanks& ranks() { return ranks_; }
+  TestStore& store(int rank = 0) { return ranks_.stores().at(rank); }
 
   Mailbox<LinkEpoch> linked;
   Mailbox<TransferResult> done;
@@ -105,7 +108,7 @@ class ReceivingNode {
  private:
   LinkOptions CountingBytes(LinkOptions options);
 
-  TestStore store_;
+  TestRanks ranks_;
   EventLoop loop_{"decode"};
   KvReceiver receiver_;
 };

@@ -1,6 +1,9 @@
 #include "kvtransfer/testing/test_store.h"
 
+#include <algorithm>
 #include <cstring>
+#include <functional>
+#include <iterator>
 #include <random>
 
 #include "base/status.h"
@@ -11,13 +14,6 @@ namespace baton::handoff {
 namespace {
 
 constexpr int kMaxLayers = 8;
-
-std::vector<uint64_t> Contents(const KvShape& shape, uint64_t seed, int layer, size_t place) {
-  std::vector<uint64_t> words(shape.LayerBytes(layer) / sizeof(uint64_t));
-  std::mt19937_64 random((seed * kMaxLayers + layer) * TestStore::kBlocks + place);
-  for (uint64_t& word : words) word = random();
-  return words;
-}
 
 }  // namespace
 
@@ -37,8 +33,11 @@ std::vector<BlockId> SomeBlocks(BlockId first, int count) {
   return blocks;
 }
 
-TestStore::TestStore(const KvShape& shape, bool on_gpu)
-    : layout_(shape, kBlocks),
+TestStore::TestStore(const KvShape& whole, bool on_gpu, const RankLayout& ranks, int rank)
+    : whole_(whole),
+      ranks_(ranks),
+      rank_(rank),
+      layout_(ranks.RankShape(whole), kBlocks),
       on_gpu_(on_gpu),
       pool_(on_gpu ? NewGpuStaging(layout_.bytes()) : NewSharableMemory(layout_.bytes())),
       copies_(kBlocks) {}
@@ -119,6 +118,23 @@ void TestStore::CopyBytes(void* to, const void* from, size_t bytes) const {
   std::memcpy(to, from, bytes);
 }
 
+std::vector<uint64_t> TestStore::Contents(uint64_t seed, int layer, size_t place) const {
+  const size_t all = whole_.LayerBytes(layer) / sizeof(uint64_t);
+  const size_t per_slot = all / whole_.kv_heads[layer] / whole_.block_size;
+  const IndexRange heads = ranks_.Heads(rank_, whole_.kv_heads[layer]);
+  std::mt19937_64 random((seed * kMaxLayers + layer) * kBlocks + place);
+  random.discard(per_slot * heads.first * whole_.block_size);
+  std::vector<uint64_t> words;
+  for (int slot = 0; slot < heads.count * whole_.block_size; ++slot) {
+    if (ranks_.Positions(rank_).Holds(slot % whole_.block_size)) {
+      std::generate_n(std::back_inserter(words), per_slot, std::ref(random));
+    } else {
+      random.discard(per_slot);
+    }
+  }
+  return words;
+}
+
 void TestStore::Fill(std::span<const BlockId> blocks, uint64_t seed) {
   for (int layer = 0; layer < layout_.shape().num_layers(); ++layer) FillLayer(blocks, seed, layer);
 }
@@ -126,7 +142,7 @@ void TestStore::Fill(std::span<const BlockId> blocks, uint64_t seed) {
 void TestStore::FillLayer(std::span<const BlockId> blocks, uint64_t seed, int layer) {
   const absl::MutexLock lock(mutex_);
   for (size_t place = 0; place < blocks.size(); ++place) {
-    CopyBytes(At(layer, blocks[place]), Contents(layout_.shape(), seed, layer, place).data(),
+    CopyBytes(At(layer, blocks[place]), Contents(seed, layer, place).data(),
               layout_.shape().LayerBytes(layer));
   }
 }
@@ -147,7 +163,7 @@ bool TestStore::Matches(std::span<const BlockId> blocks, uint64_t seed, int fill
     std::vector<uint64_t> found(zeros.size());
     for (size_t place = 0; place < blocks.size(); ++place) {
       CopyBytes(found.data(), At(layer, blocks[place]), shape.LayerBytes(layer));
-      if (found != (layer < filled_layers ? Contents(shape, seed, layer, place) : zeros)) {
+      if (found != (layer < filled_layers ? Contents(seed, layer, place) : zeros)) {
         return false;
       }
     }

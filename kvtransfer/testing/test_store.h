@@ -24,7 +24,9 @@ class TestStore final : public KvStore {
   static constexpr int kBlocks = 256;
 
   // With `on_gpu`, the pool and device staging are on the GPU. Without, an IpcDouble can share it.
-  explicit TestStore(const KvShape& shape, bool on_gpu = false);
+  // It holds that rank's part of blocks of the `whole` shape.
+  explicit TestStore(const KvShape& whole, bool on_gpu = false, const RankLayout& ranks = {},
+                     int rank = 0);
 
   const KvLayout& layout() const override { return layout_; }
   const std::byte* data() const override { return pool_.get(); }
@@ -37,7 +39,8 @@ class TestStore final : public KvStore {
   absl::Status CopyFrom(const PeerPool& peer, const std::vector<BlockId>& sources,
                         const KvRegion& region) override;
 
-  // The bytes depend on the seed, the layer and the block's place in `blocks`, but not on its id.
+  // The bytes depend on the seed, the layer and the block's place in `blocks`, but not on its id
+  // or on how the block is cut over ranks.
   void Fill(std::span<const BlockId> blocks, uint64_t seed);
   void FillLayer(std::span<const BlockId> blocks, uint64_t seed, int layer);
   bool Holds(std::span<const BlockId> blocks, uint64_t seed) const;
@@ -58,12 +61,16 @@ class TestStore final : public KvStore {
   absl::Status ForEachBlock(const KvRegion& region, const Copy& copy);
   template <typename Copy>
   absl::Status ForEachRun(const KvRegion& region, const KvPart& part, const Copy& copy);
+  std::vector<uint64_t> Contents(uint64_t seed, int layer, size_t place) const;
   bool Matches(std::span<const BlockId> blocks, uint64_t seed, int filled_layers) const;
   std::byte* At(int layer, BlockId block) const {
     return pool_.get() + layout_.Offset(layer, block);
   }
   void CopyBytes(void* to, const void* from, size_t bytes) const;
 
+  const KvShape whole_;
+  const RankLayout ranks_;
+  const int rank_;
   const KvLayout layout_;
   const bool on_gpu_;
   mutable absl::Mutex mutex_;
