@@ -241,8 +241,20 @@ baton_process_test(
     deps = [
         ":rank_layouts",
         ":scenario",
-        "//ranks:rank_processes",
-        "//ranks:rank_setup",
+        "//ranks:vigil",
+    ],
+)
+
+baton_process_test(
+    name = "group_runner_test",
+    size = "medium",
+    copts = ["-O0"],
+    data = ["//cli:baton"],
+    deps = [
+        "//base/files:temp_folder",
+        "//ranks:group_runner",
+        "//tests/fixtures",
+        "//tests/harness:process",
     ],
 )
 

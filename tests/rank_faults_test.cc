@@ -11,8 +11,7 @@
 
 #include "absl/strings/str_split.h"
 #include "base/testing.h"
-#include "ranks/rank_processes.h"
-#include "ranks/rank_setup.h"
+#include "ranks/vigil.h"
 #include "tests/rank_layouts.h"
 #include "tests/scenario.h"
 
@@ -176,20 +175,6 @@ TEST(RankStart, AnErrorThatEveryRankMeetsIsLoggedOnce) {
   const TempFolder folder;
   EXPECT_THAT(StartError(EditedModel(folder, "intermediate_size", 256), {2, 2, 1}),
               testing::ContainsRegex("rank [0-3]: .*mlp"));
-}
-
-// As a first rank does that is held up in its own loading.
-void StartARankThatCannotLoad() {
-  const auto ranks =
-      RankProcesses::Start({.commands = {{BatonProgram(), {"rank", "node", "1"}}}}).value();
-  ranks->Send(1, Encode(RankSetup{.checkpoint = {.model = "/no/such/model"}}));
-  std::this_thread::sleep_for(kPatience);
-}
-
-TEST(RankStart, AnErrorOfOneRankEndsTheFirstWhateverThatIsDoing) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_EXIT(StartARankThatCannotLoad(), testing::ExitedWithCode(1),
-              "ending the node: rank 1: there is no folder");
 }
 
 TEST(RankStart, OnlyANodeCanStartARank) {
