@@ -64,7 +64,7 @@ class RankFaults : public testing::Test {
 
   static inline std::vector<Answer> reference;
   const std::vector<v1::GenerateRequest> requests_ = {
-      MixedRequest(0, 20, 1000), MixedRequest(1, 30, 1000), MixedRequest(2, 40, 1000)};
+      MixedRequest(0, 20, 1900), MixedRequest(1, 30, 1900), MixedRequest(2, 40, 1900)};
   std::unique_ptr<Cluster> cluster_;
   std::vector<pid_t> ranks_;  // Of the first node.
 };

@@ -89,7 +89,7 @@ TEST_P(RankTokens, UnderLookupAndUnderSeveralPassesOfAHead) {
 
 TEST_P(RankTokens, AfterTheDeathOfARank) {
   options_.model = FixturePath("deci");
-  const std::vector requests = {MixedRequest(0, 20, 700), MixedRequest(1, 150, 700)};
+  const std::vector requests = {MixedRequest(0, 20, 1800), MixedRequest(1, 150, 1800)};
   ASSERT_OK_AND_ASSIGN(const std::vector<Answer> reference, Reference(options_, requests));
   options_.router.flags = {"--failover-timeout=120"};
   ASSERT_OK_AND_ASSIGN(const auto cluster, Cluster::Start(options_));
