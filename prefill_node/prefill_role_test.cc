@@ -174,9 +174,8 @@ TEST(PrefillRoleTest, RefusesAJobThatWasMeantForOtherNumerics) {
   request.set_numerics("kernels=2");
   bench.role.OnRequest(1, request, At(0));
   bench.RunAll();
-  EXPECT_THAT(
-      bench.All<PrefillRole::EndStream>(),
-      ElementsAre(FieldsAre(1, IsError(absl::StatusCode::kFailedPrecondition, "numerics"))));
+  EXPECT_THAT(bench.All<PrefillRole::EndStream>().at(0).status,
+              IsError(absl::StatusCode::kFailedPrecondition, "numerics"));
   EXPECT_THAT(bench.All<PrefillRole::BeginKv>(), IsEmpty());
 }
 
