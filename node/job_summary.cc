@@ -9,6 +9,16 @@ namespace {
 
 constexpr size_t kMaxLoggedBytes = 128;
 
+// The record's other fields are the router's, and their zeros would mislead.
+std::string PartsOf(const v1::RequestMetrics& record) {
+  JsonObject parts;
+  if (record.has_prefill()) AppendJsonRecord(record.prefill(), parts.Value("prefill"));
+  if (record.has_transfer()) AppendJsonRecord(record.transfer(), parts.Value("transfer"));
+  if (record.has_decode()) AppendJsonRecord(record.decode(), parts.Value("decode"));
+  if (record.has_speculation()) AppendJsonRecord(record.speculation(), parts.Value("speculation"));
+  return std::move(parts).Finish();
+}
+
 }  // namespace
 
 JobSummary::JobSummary(const wire::Job& job, Instant now)
@@ -27,7 +37,7 @@ void LogJob(const RequestLog& log, JobSummary job, const absl::Status& status) {
     line.Count("prompt_tokens", job.prompt_tokens);
     line.Count("resumed_tokens", job.resumed_tokens);
     line.Count("completion_tokens", job.completion_tokens);
-    AppendJsonRecord(job.record, line.Value("metrics"));
+    line.Value("metrics") += PartsOf(job.record);
   });
 }
 

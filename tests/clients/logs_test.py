@@ -76,8 +76,9 @@ def test_every_role_logs_the_ids_and_its_part_of_the_record(logged: Logged) -> N
     assert router["attempts"] == [{"job_id": decode["job_id"], **nodes, "end": "finished"}]
     assert prefill["job_id"] == decode["job_id"]
     assert router["metrics"] == answer["metrics"]
-    assert decode["metrics"]["decode"] == answer["metrics"]["decode"]
-    assert prefill["metrics"]["prefill"] == answer["metrics"]["prefill"]
+    parts = ("prefill", "transfer", "decode")
+    assert decode["metrics"] == {part: answer["metrics"][part] for part in parts}
+    assert prefill["metrics"] == {"prefill": answer["metrics"]["prefill"]}
 
 
 @pytest.mark.parametrize("given", ["", "x" * 129, f"two {SECRET}"], ids=["none", "long", "blank"])

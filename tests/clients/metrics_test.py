@@ -161,7 +161,7 @@ def test_sums_over_two_routers_equal_the_clients_totals(fleet: Fleet) -> None:
 
     # The many choices also keep the other stream from ending before the node does.
     cancelled = Stream(first, "cancelled", seen, max_tokens=1900, n=32)
-    moved = Stream(second, "moved", seen, max_tokens=1000)
+    moved = Stream(second, "moved", seen, max_tokens=1900)
     wait_for(lambda: fleet.sum("num_requests_running") == 33)
     wait_for(lambda: 0 < second.value("vllm:kv_cache_usage_perc") < 1)
     doomed.kill()
@@ -177,7 +177,7 @@ def test_sums_over_two_routers_equal_the_clients_totals(fleet: Fleet) -> None:
     fleet.start_decoder(1)
     moved.finish()
 
-    assert moved.tokens == 1000 and min(seen.values()) > 0
+    assert moved.tokens == 1900 and min(seen.values()) > 0
     assert {name: fleet.sum(name) for name in seen} == seen
     ends = {"stop": 0, "length": 7, "abort": 32, "error": 0}
     assert {end: fleet.sum("request_success_total", finished_reason=end) for end in ends} == ends

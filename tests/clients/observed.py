@@ -14,6 +14,7 @@ import httpx
 from cluster import PROGRAM
 
 WAIT_SECONDS = 60
+HTTP = httpx.Client(headers={"Connection": "close"}, timeout=WAIT_SECONDS, trust_env=False)
 T = TypeVar("T")
 
 
@@ -28,7 +29,7 @@ def wait_for(condition: Callable[[], T]) -> T:
 def scrape(url: str) -> str:
     """Empty while nothing listens."""
     try:
-        return httpx.get(f"{url}/metrics", timeout=WAIT_SECONDS, trust_env=False).text
+        return HTTP.get(f"{url}/metrics").text
     except httpx.ConnectError:
         return ""
 
