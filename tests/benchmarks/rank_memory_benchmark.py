@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import json
+import shutil
 import tempfile
 import urllib.request
 from collections.abc import Iterator
@@ -22,7 +23,7 @@ LARGE_WEIGHTS = {
 }
 # 64 KiB of KV for each token, and little else.
 LARGE_KV = {
-    "vocab_size": 256,
+    "vocab_size": 512,
     "hidden_size": 64,
     "intermediate_size": 64,
     "num_attention_heads": 8,
@@ -41,6 +42,7 @@ TOKENS_PER_RANK = 1024
 def node(program: str, config: dict[str, object], *flags: str) -> Iterator[tuple[Server, Server]]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "config.json").write_text(json.dumps(config))
+        shutil.copy(ROOT / "tests/fixtures/llama/tokenizer.json", folder)  # For the router.
         flags += ("--load-format=dummy", "--max-num-seqs=1", "--max-num-batched-tokens=64")
         with Baton(program, folder).cluster([0], *flags, decode=[0, 1]) as servers:
             yield servers
