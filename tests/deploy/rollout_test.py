@@ -1,6 +1,6 @@
 """Upgrades by the real Helm and the real Deployment controller, under load.
 
-The tests take one release through a series of upgrades, and each can also run alone.
+Most tests take one release through a series of upgrades, and each can also run alone.
 """
 
 import json
@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import grpc
 import httpx
 import pytest
 from processes import wait_for
@@ -137,8 +138,35 @@ def test_another_config_fails_no_request_though_its_routers_come_late(
     assert len({reply.fingerprint for reply in replies}) == 2
 
 
-def test_the_installed_cluster_refuses_strangers(rolling: RunningRelease) -> None:
+def test_only_holders_of_the_generated_secrets_are_served(rolling: RunningRelease) -> None:
     with rolling.client() as client:
         assert client.get("/v1/models").status_code == 200
         assert client.get("/v1/models", headers={"Authorization": "Bearer x"}).status_code == 401
     assert page(rolling.pods("router")[0], "/v1/models").status_code == 400
+
+    def call(node: Pod, secret: str) -> None:
+        ca = rolling.secret("cluster-tls")["ca.crt"].encode()
+        key, certificate = (
+            rolling.secret(secret)[f"tls.{part}"].encode() for part in ("key", "crt")
+        )
+        credentials = grpc.ssl_channel_credentials(ca, key, certificate)
+        options = [("grpc.ssl_target_name_override", "baton"), ("grpc.enable_http_proxy", 0)]
+        with grpc.secure_channel(f"{node.ip}:50051", credentials, options) as channel:
+            channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=60)
+
+    for node in rolling.pods("prefill") + rolling.pods("decode"):
+        call(node, "cluster-tls")
+        with pytest.raises(grpc.RpcError, match="UNAVAILABLE"):
+            call(node, "tls")
+
+
+def test_roles_with_unlike_ranks_hand_over(kubernetes: Kubernetes) -> None:
+    values = {
+        "allowUnlikeNumerics": True,
+        "router": {"replicas": 1},
+        "prefill": {"tensorParallelSize": 2},
+        "decode": {"replicas": 1, "contextParallelSize": 2, "interleaveSize": 256},
+    }
+    with kubernetes.install("unlike", VALUES, values) as release, release.client() as client:
+        (decode,) = release.pods("decode")
+        wait_for(lambda: ask(client) and received_kv(decode), "a handoff")
