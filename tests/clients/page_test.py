@@ -1,6 +1,7 @@
 """The router's page in headless Chromium, before real clusters."""
 
 import json
+import math
 import os
 import re
 import signal
@@ -130,6 +131,19 @@ def test_the_timeline_ignores_the_nodes_clocks(tab: Tab, chatty: Cluster) -> Non
     assert tab.value(f"phasesOf({json.dumps(skewed)})") == rows
 
 
+@pytest.mark.parametrize("parts", [("router",), ("router", "prefill", "transfer", "decode")])
+def test_after_a_move_only_the_routers_times_are_drawn(
+    tab: Tab, chatty: Cluster, parts: tuple[str, ...]
+) -> None:
+    body = {"prompt": f"Moved with {parts}. " * 4 + "\n", "return_metrics": True}
+    reply = chatty.http.post("/v1/completions", json=body).json()
+    record = {part: reply["metrics"][part] for part in parts} | {"migrations": 2}
+    tab.visit(chatty.router.url)
+    tab.value(f"showTimeline({json.dumps(record)}, {json.dumps(reply['usage'])}, [])")
+    assert list(timeline(tab)) == ["Tokenize", "Router queue", "Prompt", "Decode"]
+    assert "Moved to another decode node 2 times." in tab.each("#notes")[0]
+
+
 def test_markup_stays_text(tab: Tab, chatty: Cluster) -> None:
     tab.visit(chatty.router.url)
     ask(tab, MARKUP)
@@ -169,7 +183,8 @@ def test_it_is_legible_on_a_phone(tab: Tab, chatty: Cluster, scheme: str) -> Non
 
     def luminance(colour: str) -> float:
         channels = [(int(value) / 255 + 0.055) / 1.055 for value in re.findall(r"\d+", colour)]
-        return sum(w * c**2.4 for w, c in zip((0.2126, 0.7152, 0.0722), channels, strict=True))
+        red, green, blue = (math.pow(channel, 2.4) for channel in channels)
+        return 0.2126 * red + 0.7152 * green + 0.0722 * blue
 
     card = luminance(tab.each("section", "getComputedStyle(e).backgroundColor")[0])
     assert (card < 0.5) == (scheme == "dark")
