@@ -1,4 +1,4 @@
-"""The cluster that the tests share. Each part starts when it is first needed."""
+"""The cluster that the tests share. It starts when it is first needed."""
 
 import os
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ import control_plane
 import name_server
 import network
 import pytest
-from release import Kubernetes, RunningRelease
+from release import Kubernetes
 
 NO_NETWORK = pytest.StashKey[str]()
 
@@ -32,10 +32,3 @@ def kubernetes(
         name_server.serving(api),
     ):
         yield Kubernetes(api, tmp_path_factory.mktemp("releases"))
-
-
-@pytest.fixture(scope="session")
-def release(kubernetes: Kubernetes) -> Iterator[RunningRelease]:
-    """Two routers, a prefill node and two decode nodes, with a key, TLS and mutual TLS."""
-    with kubernetes.install("shared") as installed:
-        yield installed
