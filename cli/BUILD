@@ -1,4 +1,4 @@
-load("//bazel:defs.bzl", "baton_library", "baton_process_test", "baton_test")
+load("//bazel:defs.bzl", "baton_fuzzer", "baton_library", "baton_process_test", "baton_test")
 
 HARNESS = ["//tests/harness:__pkg__"]
 
@@ -238,11 +238,13 @@ baton_test(
     name = "cli_test",
     srcs = [
         "bench_flags_test.cc",
+        "config_file_test.cc",
         "flags_test.cc",
         "placement_test.cc",
         "rank_flags_test.cc",
         "restart_policy_test.cc",
         "status_table_test.cc",
+        "yaml_test.cc",
     ],
     deps = [
         ":flags",
@@ -250,7 +252,14 @@ baton_test(
         ":restart_policy",
         ":status_table",
         ":terminal_text",
+        ":yaml",
+        "//base/files:temp_folder",
     ],
+)
+
+baton_fuzzer(
+    name = "yaml_fuzz",
+    deps = [":yaml"],
 )
 
 baton_process_test(

@@ -226,7 +226,7 @@ TEST(Flags, ABadValueIsRefusedByItsFlagsName) {
       {"serve", "--drain-delay", "1e30"},
       {"serve", "--failover-timeout", "nan"},
       {"decode", "--stall-timeout", "0", "m"},
-      {"decode", "--routing-policy=round-robin", "m"},
+      {"decode", "--routing-policy", "round-robin", "m"},
       {"status", "--address", "host"},
       {"chat", "--top-p", "0"},
       {"chat", "--temperature", "inf"},

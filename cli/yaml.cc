@@ -18,6 +18,7 @@ namespace {
 using Kind = YamlValue::Kind;
 
 constexpr int kMaxDepth = 16;
+constexpr char kNoKey[] = "expected 'name: value', with a space after the colon";
 
 // What a '>' scalar puts for the `breaks` line ends between two lines.
 std::string Folded(int breaks) { return breaks == 1 ? " " : std::string(breaks - 1, '\n'); }
@@ -30,8 +31,15 @@ class Parser {
   absl::StatusOr<YamlValue> Document() {
     SkipBlank();
     if (AtMark("---")) at_.index += 3;
+    SkipBlank();
+    const Place start = at_;
     ASSIGN_OR_RETURN(YamlValue value, Below(-1, 0));
     SkipBlank();
+    // The line that lacks a key is at fault, and not the next.
+    if (value.is_scalar() && !AtDocumentEnd()) {
+      at_ = start;
+      return Error(kNoKey);
+    }
     if (AtMark("...")) at_.index += 3;
     SkipBlank();
     if (AtMark("---")) return Error("only one document is allowed");
@@ -126,7 +134,7 @@ class Parser {
   absl::StatusOr<std::string> Key() {
     ASSIGN_OR_RETURN(const YamlValue key, Scalar(/*in_brackets=*/false));
     SkipToLineEnd();
-    if (!AtWord(":")) return Error("expected 'name: value', with a space after the colon");
+    if (!AtWord(":")) return Error(kNoKey);
     Take();
     return key.text;
   }
@@ -150,7 +158,7 @@ class Parser {
       if (whole.kind == Kind::kMapping) {
         ASSIGN_OR_RETURN(key, Scalar(/*in_brackets=*/true));
         SkipBlank();
-        if (!TakeIf(':')) return Error("expected 'name: value', with a space after the colon");
+        if (!TakeIf(':')) return Error(kNoKey);
         SkipBlank();
       }
       ASSIGN_OR_RETURN(YamlValue item,

@@ -72,7 +72,8 @@ void Membership::OnWatchEnd(StreamId watch, const absl::Status& status, Deadline
   // Refusal is how a node looks that has yet to start. Anything else may be a wrong address.
   if (!absl::StrContains(reason, "Connection refused") && !std::exchange(peer->explained, true) &&
       !peer->connected) {
-    Log(*peer, "Cannot reach ", absl::StrCat("is that its --grpc-port? ", reason));
+    Log(*peer, "Cannot reach ",
+        absl::StrCat("is that its --grpc-port, and is mutual TLS set alike? ", reason));
   }
   CloseWatch(*peer, reason, now);
   ForgetTheGone();

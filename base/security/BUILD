@@ -1,4 +1,4 @@
-load("//bazel:defs.bzl", "baton_library")
+load("//bazel:defs.bzl", "baton_library", "baton_test")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -12,6 +12,14 @@ baton_library(
         "//base/files:file_watch",
         "//base/files:small_file",
         "@env//:crypto",
+    ],
+)
+
+baton_test(
+    name = "api_keys_test",
+    deps = [
+        ":api_keys",
+        "//base/files:temp_folder",
     ],
 )
 

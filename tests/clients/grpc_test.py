@@ -3,10 +3,8 @@
 import importlib
 import json
 import subprocess
-import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import grpc
@@ -16,16 +14,6 @@ from google.protobuf import json_format
 from replies import Call, Choice, chat, closing_bias, tokenize, user
 from schemas import Nested, response_format
 from toolbox import Add, validate_calls
-
-
-@pytest.fixture(scope="module")
-def generated(tmp_path_factory: pytest.TempPathFactory) -> None:
-    folder = tmp_path_factory.mktemp("generated")
-    outputs = [f"--python_out={folder}", f"--grpc_python_out={folder}"]
-    protos = map(str, Path("proto/baton/v1").glob("*.proto"))
-    protoc = [sys.executable, "-m", "grpc_tools.protoc", "-Iproto"]
-    subprocess.run([*protoc, *outputs, *protos], check=True)
-    sys.path.append(str(folder))
 
 
 @pytest.fixture
