@@ -300,14 +300,37 @@ baton_library(
     ],
 )
 
-baton_process_test(
-    name = "rank_accuracy_test",
+baton_library(
+    name = "rank_accuracy_cases",
+    testonly = True,
+    srcs = ["rank_accuracy_test.cc"],
+    hdrs = ["load_ranks.h"],
     copts = ["-O0"],
     deps = [
         ":fp8_checkpoint",
         ":rank_rig",
         ":wide_checkpoint",
+        "//base:testing",
         "//engine:scheduler",
         "//engine/speculative:network_drafter",
+    ],
+    alwayslink = True,
+)
+
+baton_process_test(
+    name = "rank_accuracy_test",
+    srcs = ["load_cpu_ranks.cc"],
+    deps = [":rank_accuracy_cases"],
+)
+
+# One layout that has both axes, because the emulator is slow.
+baton_test(
+    name = "emulated_ranks_test",
+    size = "medium",
+    srcs = ["load_emulated_ranks.cc"],
+    args = ["--gtest_filter=*KvHeadsByLayer/t2c2i16:*MultiStepMtp*/t2c2i16"],
+    deps = [
+        ":rank_accuracy_cases",
+        "//backend/cuda/emulator:emulated_backend",
     ],
 )

@@ -13,6 +13,7 @@
 #include "engine/speculative/network_drafter.h"
 #include "tests/fixtures/fixtures.h"
 #include "tests/fp8_checkpoint.h"
+#include "tests/load_ranks.h"
 #include "tests/rank_rig.h"
 #include "tests/wide_checkpoint.h"
 
@@ -26,16 +27,16 @@ constexpr int kRows = 128;
 constexpr int kDepth = 3;
 constexpr int kSequences = 8;
 
-absl::StatusOr<std::unique_ptr<RankRig>> Load(const std::string& model, const RankLayout& layout,
-                                              const SpeculativeConfig& speculation = {},
-                                              EngineOptions options = {}) {
+absl::StatusOr<std::unique_ptr<Runner>> Load(const std::string& model, const RankLayout& layout,
+                                             const SpeculativeConfig& speculation = {},
+                                             EngineOptions options = {}) {
   options.max_model_len = 640;
   options.max_num_seqs = kSequences;
   options.max_num_batched_tokens = options.max_draft_rows = kRows;
   options.max_partition_size = 64;  // So that a shard has several.
   options.num_kv_blocks = std::max(2 * kSequences, 2048 / layout.BlockSize(options.block_size));
   options.ranks = layout;
-  return RankRig::Load({.model = model}, options, CpuRanks(layout), speculation);
+  return LoadRanks({.model = model}, options, speculation);
 }
 
 // The logprob of each token after the first, in steps of the given sizes. The last size repeats.
@@ -189,7 +190,7 @@ TEST_P(LayoutTest, DraftersAreAcceptedAsOnOneRank) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Cpu, LayoutTest,
+INSTANTIATE_TEST_SUITE_P(Layouts, LayoutTest,
                          testing::ValuesIn<RankLayout>({{2, 1},
                                                         {4, 1},
                                                         {1, 2, 1},
@@ -241,13 +242,15 @@ TEST(RanksTest, RandomWeightsAreTheSameModelInEveryLayout) {
     const EngineOptions options{
         .max_num_batched_tokens = kRows, .num_kv_blocks = 32, .ranks = layout};
     const CheckpointSpec model{.model = FixturePath("llama"), .dummy_weights = true};
-    return Score(*RankRig::Load(model, options, CpuRanks(layout)).value(), golden.tokens, {kRows});
+    return Score(*LoadRanks(model, options).value(), golden.tokens, {kRows});
   };
   EXPECT_LE(MeanError(score({4}), score({})), 0.02);
 }
 
 TEST(RanksTest, TheRanksDigestsMakeTheWholeModels) {
-  ASSERT_OK_AND_ASSIGN(const auto ranks, Load(FixturePath("llama"), {2, 2}));
+  const EngineOptions options{.num_kv_blocks = 8, .ranks = {2, 2}};
+  ASSERT_OK_AND_ASSIGN(const auto ranks, RankRig::Load({.model = FixturePath("llama")}, options,
+                                                       CpuRanks(options.ranks)));
   std::vector<std::string> lines;
   for (int rank = 0; rank < 4; ++rank) {
     const std::vector<std::string>& own = ranks->rank(rank).tensor_digests();

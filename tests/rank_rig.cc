@@ -27,6 +27,8 @@ absl::Status OnEveryRank(size_t ranks, const std::function<absl::Status(int)>& b
   return absl::OkStatus();
 }
 
+}  // namespace
+
 absl::Status FillWithNan(KvStore& kv) {
   const KvLayout& layout = kv.layout();
   KvRegion all{0, layout.shape().num_layers(), std::vector<BlockId>(layout.num_blocks())};
@@ -35,8 +37,6 @@ absl::Status FillWithNan(KvStore& kv) {
   std::fill_n(staging.get(), layout.bytes(), std::byte{0xff});
   return kv.Unpack(all, staging.get());
 }
-
-}  // namespace
 
 RankDevices CpuRanks(const RankLayout& layout) {
   const std::shared_ptr<int> memory(new int(NewMeetingMemory(layout).value()), [](const int* fd) {

@@ -14,6 +14,8 @@ using RankDevices = std::function<absl::StatusOr<ModelRunner::Device>(int rank)>
 
 RankDevices CpuRanks(const RankLayout& layout);
 
+absl::Status FillWithNan(KvStore& kv);
+
 class RankRig final : public Runner {
  public:
   // Every pool starts full of NaN.
