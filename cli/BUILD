@@ -156,7 +156,7 @@ baton_library(
 
 baton_library(
     name = "placement",
-    visibility = HARNESS,
+    visibility = HARNESS + ["//tests/benchmarks:__pkg__"],
     deps = [
         ":role_ranks",
         "//backend/cuda:cuda_backend",

@@ -334,3 +334,16 @@ baton_test(
         "//backend/cuda/emulator:emulated_backend",
     ],
 )
+
+# The GPU kit runs every layout. One shows that the program works.
+baton_process_test(
+    name = "rank_processes_test",
+    srcs = ["load_rank_processes.cc"],
+    args = ["--gtest_filter=*/t2c2i16"],
+    deps = [
+        ":rank_accuracy_cases",
+        "//ranks:follower",
+        "//ranks:group_runner",
+        "//tests/harness:cluster",
+    ],
+)

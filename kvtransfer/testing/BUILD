@@ -11,6 +11,10 @@ baton_library(
         "//bazel:cuda": ["test_gpu_cuda.cc"],
         "//conditions:default": ["test_gpu_none.cc"],
     }),
+    visibility = [
+        "//kvtransfer:__pkg__",
+        "//tests:__subpackages__",
+    ],
     deps = ["//backend:kv_store"] + select({
         "//bazel:cuda": ["@cuda//:runtime"],
         "//conditions:default": [],

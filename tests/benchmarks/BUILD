@@ -41,6 +41,29 @@ cc_binary(
 )
 
 cc_binary(
+    name = "link_benchmark",
+    testonly = True,
+    srcs = ["link_benchmark.cc"],
+    deps = [
+        ":bare_nccl",
+        "//backend/cuda:cuda_backend",
+        "//cli:placement",
+        "//tests:client",
+        "//tests/fixtures",
+    ],
+)
+
+baton_library(
+    name = "bare_nccl",
+    testonly = True,
+    deps = [
+        "//kvtransfer:nccl_calls",
+        "//kvtransfer/testing:test_gpu",
+        "//tests/harness:process",
+    ],
+)
+
+cc_binary(
     name = "soak_benchmark",
     testonly = True,
     srcs = ["soak_benchmark.cc"],

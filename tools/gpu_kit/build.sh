@@ -15,6 +15,11 @@ readonly programs=(
   tests:chaos_test
   tests:fp8_test
   tests:large_shape_test
+  tests:rank_processes_test
+  tests:rank_tokens_test
+  tests:rank_faults_test
+  tests:unlike_ranks_test
+  tests/benchmarks:link_benchmark
   tests/benchmarks:model_benchmark
   tests/benchmarks:op_benchmark
 )
