@@ -2,20 +2,20 @@
 # Installs from Debian what the tests need and conda-forge lacks: Chromium and promtool.
 set -euo pipefail
 
-apt_get() {
-  local as_root=()
-  if ((EUID != 0)); then as_root=(sudo); fi
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get --quiet --yes --no-install-recommends "$@"
-}
+as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
 
-missing=()
 if [[ -z $(type -P chromium-headless-shell chromium chromium-browser google-chrome) ]]; then
-  missing+=(chromium-headless-shell fonts-dejavu-core)
+  as_root apt-get update --quiet
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install --quiet --yes --no-install-recommends \
+    chromium-headless-shell fonts-dejavu-core
 fi
-# It has promtool, or depends on the package that has.
-if ! type -P promtool >/dev/null; then missing+=(prometheus); fi
 
-if ((${#missing[@]} > 0)); then
-  apt_get update
-  apt_get install "${missing[@]}"
+# Before Debian 13 it is part of Prometheus's package, which would start a server if installed.
+if ! type -P promtool >/dev/null; then
+  as_root apt-get update --quiet
+  if apt-cache show promtool 2>/dev/null | grep '^Package:' >/dev/null; then package=promtool; else package=prometheus; fi
+  stage=$(mktemp -d)
+  trap 'rm -rf "$stage"' EXIT
+  (cd "$stage" && apt-get download --quiet "$package" && dpkg-deb --extract ./*.deb files)
+  as_root install -m 755 "$stage/files/usr/bin/promtool" /usr/local/bin
 fi
