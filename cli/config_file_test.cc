@@ -147,6 +147,7 @@ TEST_F(SecurityFlags, HalfOfASettingIsRefused) {
 TEST_F(SecurityFlags, NoErrorQuotesAKey) {
   for (const std::string& error : {
            Error("serve m --api-key a secret", ""),
+           Error("serve --api-key a secret", ""),
            Error("serve m --apikey secret", ""),
            Error("decode m --api-key=secret", ""),
            Error("serve --api-key sécret,secret", ""),

@@ -40,8 +40,20 @@ inline std::string NameExtras(const CLI::App& app, const std::vector<std::string
   return "not expected: " + absl::StrJoin(unknown, " ");
 }
 
+// vLLM reads `--api-key A B` as two keys. Taken for MODEL, B would reach the hub and the log.
+inline absl::Status CheckNoWordFollowsKey(const std::vector<std::string>& words) {
+  if (words.empty() || (words[0] != "serve" && words[0] != "router")) return absl::OkStatus();
+  for (size_t i = 0; i + 2 < words.size(); ++i) {
+    if (words[i] != "--api-key" || words[i + 2].starts_with("-")) continue;
+    return absl::InvalidArgumentError(
+        "--api-key: takes one key. Repeat the flag for more, and put MODEL before it");
+  }
+  return absl::OkStatus();
+}
+
 // Gives each subcommand --config, and parses. Throws only CLI11's calls for help and the version.
 inline absl::Status ParseWords(CLI::App& app, const std::vector<std::string>& arguments) {
+  RETURN_IF_ERROR(CheckNoWordFollowsKey(arguments));
   CommandLine line{.words = arguments};
   for (CLI::App* command : app.get_subcommands(nullptr)) {
     command->add_option("--config", "A YAML or JSON file of flags. The command line wins over it")
