@@ -23,8 +23,13 @@ int UsableGpus(const Machine& machine, const PlacementRequest& request) {
 // Empty if one prefill node and one decode node both fit.
 std::string WhyTwoNodesDoNotFit(const Machine& machine, const PlacementRequest& request) {
   const int gpus = UsableGpus(machine, request);
-  if (request.ranks.prefill.size() + request.ranks.decode.size() <= gpus) return "";
+  const int ranks = request.ranks.prefill.size() + request.ranks.decode.size();
+  if (ranks <= gpus) return "";
   const bool on_gpu = gpus > 0;
+  // Processes take turns on a GPU, and every collective would wait for all its ranks' turns.
+  if (on_gpu && ranks > 2 && !request.ranks_share_gpus) {
+    return absl::StrCat("two nodes would have ", ranks, " ranks on ", gpus, " GPUs");
+  }
   const size_t links = request.transport == TransportChoice::kNccl ? request.nccl_bytes : 0;
   const size_t headroom = on_gpu ? kGpuHeadroomBytes + links : kCpuHeadroomBytes;
   const size_t room =

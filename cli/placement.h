@@ -30,6 +30,7 @@ struct PlacementRequest {
   size_t weight_bytes = 0;  // Of the whole model.
   size_t nccl_bytes = 0;    // What a rank sets aside if it may use NCCL.
   RoleRanks ranks;
+  bool ranks_share_gpus = false;
 };
 
 struct PlacedNode {

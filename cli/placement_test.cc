@@ -122,7 +122,8 @@ TEST(Placement, SplitsTheCoresByRanks) {
 }
 
 TEST(Placement, GivesEachRankAGpuInTurn) {
-  const PlacementRequest request{.gpu_memory_utilization = 0.8, .ranks = {{2, 1}, {1, 2}}};
+  const PlacementRequest request{
+      .gpu_memory_utilization = 0.8, .ranks = {{2, 1}, {1, 2}}, .ranks_share_gpus = true};
   EXPECT_THAT(Lines(PlaceNodes(Gpus(4), request)),
               ElementsAre(EndsWith("=0.8 CUDA_VISIBLE_DEVICES=GPU-0,GPU-1"),
                           EndsWith("=0.8 CUDA_VISIBLE_DEVICES=GPU-2,GPU-3")));
@@ -134,8 +135,15 @@ TEST(Placement, GivesEachRankAGpuInTurn) {
               testing::Each(EndsWith("=0.4 --kv-transport=grpc CUDA_VISIBLE_DEVICES=GPU-0")));
 }
 
+TEST(Placement, RunsColocatedBeforeGroupsShareGpus) {
+  const PlacementRequest request{.gpu_memory_utilization = 0.8, .ranks = {{2, 1}, {2, 1}}};
+  EXPECT_EQ(PlaceNodes(Gpus(2), request).why_colocated, "two nodes would have 4 ranks on 2 GPUs");
+  EXPECT_THAT(PlaceNodes(Gpus(4), request).nodes, SizeIs(2));
+}
+
 TEST(Placement, CountsOnlyTensorRanksAsDividingTheWeights) {
   PlacementRequest request{.gpu_memory_utilization = 0.9, .weight_bytes = 60 * kGiB};
+  request.ranks_share_gpus = true;
   request.ranks = {{.tensor = 2}, {.tensor = 2}};
   EXPECT_THAT(PlaceNodes(Gpus(2), request).nodes, SizeIs(2));
   request.ranks = {{.context = 2}, {.context = 2}};

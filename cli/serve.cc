@@ -100,7 +100,8 @@ absl::StatusOr<PlacedNodes> Prepare(const ServeOptions& options) {
                               .transport = options.node.transport,
                               .weight_bytes = WeightBytes(checkpoint.config(), undivided),
                               .nccl_bytes = LinkDeviceBytes(TransportChoice::kNccl),
-                              .ranks = ranks});
+                              .ranks = ranks,
+                              .ranks_share_gpus = node.ranks_share_gpus});
 }
 
 void Append(std::vector<std::string>& words, const std::vector<std::string>& more) {

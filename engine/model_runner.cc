@@ -163,7 +163,9 @@ absl::Status ModelRunner::StartPool(const Device& device, int wanted_model_len, 
 
 absl::Status ModelRunner::LoadWeights(const Checkpoint& checkpoint, StepLimits& limits) {
   const ModelConfig& config = checkpoint.config();
-  RETURN_IF_ERROR(CheckWeightsFit(WeightBytes(config, options_), backend_->memory()));
+  // A host holds all its ranks' shares, and they have only just begun to load.
+  const size_t shares = on_gpu_ || rank_ > 0 ? 1 : options_.ranks.size();
+  RETURN_IF_ERROR(CheckWeightsFit(shares * WeightBytes(config, options_), backend_->memory()));
   ASSIGN_OR_RETURN(const std::unique_ptr<Weights> weights, checkpoint.OpenWeights());
   if (limits.kv.fp8) {
     ASSIGN_OR_RETURN(limits.kv.scales, ReadKvScales(*weights, config.num_layers));

@@ -21,8 +21,12 @@ class alignas(64) BoardEntry {
   void Beat() { ++beats_; }
   uint64_t beats() const { return beats_; }
 
+  // Once its device is open and its collectives work.
+  void Join() { joined_ = true; }
+  bool joined() const { return joined_; }
+
   // All ranks call this at the same points of their steps, so the one that holds up the others has
-  // the lowest count.
+  // the lowest count. On a GPU they count what they queue, and may all be level.
   void Advance() { ++progress_; }
   uint64_t progress() const { return progress_; }
 
@@ -33,6 +37,7 @@ class alignas(64) BoardEntry {
  private:
   std::atomic<uint64_t> beats_;
   std::atomic<uint64_t> progress_;
+  std::atomic<bool> joined_;
   std::atomic<bool> failed_;
   char failure_[4000];
 };

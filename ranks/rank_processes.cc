@@ -101,6 +101,7 @@ absl::Status RankProcesses::Check() {
     }
     RETURN_IF_ERROR(vigil_.CheckAlive(rank));
   }
+  RETURN_IF_ERROR(vigil_.CheckJoined());
   return vigil_.CheckProgress(in_step_, stall_timeout_);
 }
 

@@ -33,6 +33,7 @@ absl::StatusOr<std::unique_ptr<ModelRunner>> LoadRank(
     const Checkpoint& checkpoint, const RankSetup& setup, int rank, BoardEntry& entry,
     std::function<absl::StatusOr<PoolPlan>(PoolPlan)> agree_on_pool) {
   ASSIGN_OR_RETURN(ModelRunner::Device device, OpenDevice(setup.device, setup.engine.ranks, rank));
+  entry.Join();
   device.collectives = std::make_unique<CountedCollectives>(std::move(device.collectives), entry);
   device.agree_on_pool = std::move(agree_on_pool);
   return ModelRunner::Load(checkpoint, setup.engine, std::move(device), setup.speculation);

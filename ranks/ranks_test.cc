@@ -145,6 +145,20 @@ TEST(Vigil, NamesTheRanksThatAStuckStepWaitsFor) {
     EXPECT_OK(Over(kLimit, in_step));
   }
   EXPECT_THAT(in_step(), IsError(StatusCode::kDeadlineExceeded, "10 s, and waits for rank 1 or 3"));
+  for (const int rank : {1, 3}) board[rank].Advance();
+  EXPECT_THAT(Over(2 * kLimit, in_step).message(), testing::EndsWith("no progress for 10 s"));
+}
+
+TEST(Vigil, WaitsForRanksToJoinButNotForEver) {
+  const Board board = NewBoard(2);
+  Vigil early(board);
+  Vigil late(board);
+  board[0].Join();
+  EXPECT_THAT(Over(Vigil::kJoinLimit, [&] { return late.CheckJoined(); }),
+              IsError(StatusCode::kDeadlineExceeded, "have not reached each other in 300 s"));
+  EXPECT_OK(Over(Vigil::kJoinLimit / 2, [&] { return early.CheckJoined(); }));
+  board[1].Join();
+  EXPECT_OK(Over(Vigil::kJoinLimit, [&] { return early.CheckJoined(); }));
 }
 
 TEST(Devices, EachRankNeedsAGpuUnlessTheyMayShare) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -23,6 +24,16 @@ absl::Status Vigil::CheckAlive(int rank) {
       absl::StrCat("rank ", rank, " has shown no sign of life for ", ToSeconds(limit), " s"));
 }
 
+absl::Status Vigil::CheckJoined() {
+  int joined = 0;
+  for (int rank = 0; rank < board_.size(); ++rank) joined += board_[rank].joined() ? 1 : 0;
+  if (joined < board_.size()) joining_ += kTick;
+  if (joining_ < kJoinLimit) return absl::OkStatus();
+  return absl::DeadlineExceededError(absl::StrCat(
+      "the ranks have not reached each other in ", ToSeconds(kJoinLimit),
+      " s. NCCL_DEBUG=INFO shows where they wait, and NCCL_P2P_DISABLE=1 avoids direct copies"));
+}
+
 absl::Status Vigil::CheckProgress(bool in_step, Duration limit) {
   std::vector<uint64_t> counts(board_.size());
   for (int rank = 0; rank < board_.size(); ++rank) counts[rank] = board_[rank].progress();
@@ -35,9 +46,11 @@ absl::Status Vigil::CheckProgress(bool in_step, Duration limit) {
   for (int rank = 0; rank < board_.size(); ++rank) {
     if (counts[rank] == lowest) behind.push_back(rank);
   }
-  return absl::DeadlineExceededError(absl::StrCat("a step has made no progress for ",
-                                                  ToSeconds(limit), " s, and waits for rank ",
-                                                  absl::StrJoin(behind, " or ")));
+  std::string error = absl::StrCat("a step has made no progress for ", ToSeconds(limit), " s");
+  if (behind.size() < counts.size()) {
+    absl::StrAppend(&error, ", and waits for rank ", absl::StrJoin(behind, " or "));
+  }
+  return absl::DeadlineExceededError(error);
 }
 
 }  // namespace baton

@@ -20,12 +20,16 @@ class Vigil {
   static constexpr Duration kSilenceLimit = std::chrono::seconds(5);
   // Until a rank's first beat, since a program may load slowly.
   static constexpr Duration kStartLimit = std::chrono::seconds(60);
+  // For all to join. Where GPUs cannot reach each other, NCCL hangs and reports nothing.
+  static constexpr Duration kJoinLimit = std::chrono::minutes(5);
 
   explicit Vigil(Board board);
 
   // An error, which names the rank, once its beats have stopped.
   absl::Status CheckAlive(int rank);
-  // An error, which names the ranks that are furthest behind, once a step has been under way for
+  // An error once the ranks are late to join.
+  absl::Status CheckJoined();
+  // An error, which names any ranks that are furthest behind, once a step has been under way for
   // `limit` and none has advanced. A frozen rank fails the other check first.
   absl::Status CheckProgress(bool in_step, Duration limit);
 
@@ -41,6 +45,7 @@ class Vigil {
   const Board board_;
   std::vector<Count> beats_;  // [ranks]
   Count progress_;            // Of all together.
+  Duration joining_{};
 };
 
 }  // namespace baton
