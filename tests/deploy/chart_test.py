@@ -70,6 +70,14 @@ def test_a_pod_has_longer_to_stop_than_its_drain_takes(gpu: Release) -> None:
         assert admitted(gpu, role)["spec"]["terminationGracePeriodSeconds"] > timeout
 
 
+def test_turning_autoscaling_on_keeps_the_pods(kubernetes: Kubernetes) -> None:
+    release = kubernetes.release("growing")
+    release.apply(CHART / "examples/cpu.yaml", {"decode": {"replicas": 3}})
+    release.apply(GPU_EXAMPLE)
+    assert release.get("ScaledObject", "decode")
+    assert release.get("Deployment", "decode")["spec"]["replicas"] == 3
+
+
 def test_each_disruption_budget_covers_its_roles_pods(gpu: Release) -> None:
     def expected_pods() -> list[int]:
         return [gpu.get("PodDisruptionBudget", role)["status"]["expectedPods"] for role in ROLES]

@@ -14,6 +14,11 @@ metadata:
 spec:
   {{- if not $role.autoscaling.enabled }}
   replicas: {{ int $role.replicas }}
+  {{- else }}
+  {{- /* Were the field to vanish in the upgrade that turns autoscaling on, one pod would be left. */}}
+  {{- with lookup "apps/v1" "Deployment" $.Release.Namespace (print (include "baton.name" $) "-" .) }}
+  replicas: {{ int .spec.replicas }}
+  {{- end }}
   {{- end }}
   selector:
     matchLabels:
