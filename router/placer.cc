@@ -157,7 +157,9 @@ PlacementResult Placer::Place(const std::string& job_id, const Demand& demand,
   const auto charge = [&](NodeId id, int queued_tokens) {
     Node& node = *Find(id);
     node.reported.last_turn = turn_;
-    node.sent.Add(job_id, {1, queued_tokens, demand.known_tokens}, prompt);
+    // A decode node keeps KV of unlike numerics apart, where a job that it computes finds nothing.
+    const bool apart = placement->unlike_numerics && id == placement->decode;
+    node.sent.Add(job_id, {1, queued_tokens, demand.known_tokens}, apart ? nullptr : prompt);
   };
   const std::optional<NodeId> prefill = placement->prefill;
   if (prefill) charge(*prefill, demand.known_tokens - CachedTokens(cluster.prefill, *prefill));

@@ -263,6 +263,25 @@ TEST_F(PlacerTest, SkipsPrefillNodesWithAnotherFingerprint) {
   EXPECT_THAT(Choices(), ElementsAre(kLocal));
 }
 
+TEST_F(PlacerTest, ExpectsNoHitAtDecodeOnKvOfUnlikeNumerics) {
+  for (const bool unlike : {false, true}) {
+    Start({.disaggregate = Disaggregate::kAuto});
+    for (const NodeId id : {0, 1, 2}) {
+      wire::NodeStatus status = Idle(id == 0 ? wire::ROLE_DECODE : wire::ROLE_PREFILL);
+      status.mutable_load()->set_running(id == 0 ? 8 : 0);
+      status.mutable_costs()->set_row_seconds(0.001);
+      status.mutable_costs()->set_handoff_seconds(0.1);
+      wire::Fingerprint& fingerprint = *status.mutable_fingerprint();
+      fingerprint.set_allows_unlike_numerics(true);
+      (*fingerprint.mutable_numerics())["ranks"] = unlike && id == 0 ? "2" : "1";
+      Report(id, status);
+    }
+    const auto prompt = Prompt(0, 1000);
+    ASSERT_TRUE(Send("first", prompt, 1000).prefill.has_value());
+    EXPECT_EQ(Send("second", prompt, 1000).prefill.has_value(), unlike);
+  }
+}
+
 TEST_F(PlacerTest, SkipsPrefillNodesThatTheDecodeNodeCannotReach) {
   wire::NodeStatus status = Idle(wire::ROLE_DECODE);
   status.add_unreachable_prefill("node1");
