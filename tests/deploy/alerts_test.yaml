@@ -3,6 +3,19 @@
 rule_files: [../../deploy/helm/baton/alerts.yaml]
 evaluation_interval: 1m
 tests:
+  - name: BatonRoleUnreachable
+    interval: 1m
+    input_series:
+      - {values: 1x15, series: 'up{release="ill", component="router"}'}
+      - {values: 0x15, series: 'up{release="ill", component="decode"}'}
+      - {values: 0x15, series: 'up{release="well", component="decode", pod="a"}'}
+      - {values: 1x15, series: 'up{release="well", component="decode", pod="b"}'}
+    promql_expr_test:
+      - {expr: &firing 'count by (alertname, release) (ALERTS{alertstate="firing"})', eval_time: 9m, exp_samples: []}
+      - expr: *firing
+        eval_time: 11m
+        exp_samples: [{value: 1, labels: '{alertname="BatonRoleUnreachable", release="ill"}'}]
+
   - name: BatonNoRouter
     interval: 1m
     input_series:
@@ -12,7 +25,7 @@ tests:
       - {values: 1 1 1 stale, series: 'baton_build_info{release="well", component="router", pod="a"}'}
       - {values: 1x10, series: 'baton_build_info{release="well", component="router", pod="b"}'}
     promql_expr_test:
-      - {expr: &firing 'count by (alertname, release) (ALERTS{alertstate="firing"})', eval_time: 4m, exp_samples: []}
+      - {expr: *firing, eval_time: 4m, exp_samples: []}
       - expr: *firing
         eval_time: 6m
         exp_samples: [{value: 1, labels: '{alertname="BatonNoRouter", release="ill"}'}]
@@ -20,15 +33,28 @@ tests:
   - name: BatonNoDecodeNode
     interval: 1m
     input_series:
-      - {values: 0x10, series: 'baton_nodes{release="ill", component="router", pod="a", role="decode", state="up"}'}
-      - {values: 2x10, series: 'baton_nodes{release="ill", component="router", pod="b", role="decode", state="up"}'}
-      - {values: 1x10, series: 'baton_nodes{release="well", component="router", role="decode", state="up"}'}
-      - {values: 0x10, series: 'baton_nodes{release="well", component="router", role="prefill", state="up"}'}
+      - {values: 0x50, series: 'baton_nodes{release="ill", component="router", role="decode", state="up"}'}
+      - {values: 0x30 1x20, series: 'baton_nodes{release="well", component="router", pod="new", role="decode", state="up"}'}
+      - {values: 2x50, series: 'baton_nodes{release="well", component="router", pod="old", role="decode", state="up"}'}
+      - {values: 0x50, series: 'baton_nodes{release="well", component="router", role="prefill", state="up"}'}
     promql_expr_test:
       - {expr: *firing, eval_time: 1m, exp_samples: []}
       - expr: *firing
-        eval_time: 3m
+        eval_time: 46m
         exp_samples: [{value: 1, labels: '{alertname="BatonNoDecodeNode", release="ill"}'}]
+
+  - name: BatonRouterCutOff
+    interval: 1m
+    input_series:
+      - {values: 0x50, series: 'baton_nodes{release="ill", component="router", pod="a", role="decode", state="up"}'}
+      - {values: 2x50, series: 'baton_nodes{release="ill", component="router", pod="b", role="decode", state="up"}'}
+      - {values: 0x30 1x20, series: 'baton_nodes{release="well", component="router", pod="new", role="decode", state="up"}'}
+      - {values: 2x50, series: 'baton_nodes{release="well", component="router", pod="old", role="decode", state="up"}'}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 44m, exp_samples: []}
+      - expr: *firing
+        eval_time: 46m
+        exp_samples: [{value: 1, labels: '{alertname="BatonRouterCutOff", release="ill"}'}]
 
   - name: BatonRequestsFailing
     interval: 1m

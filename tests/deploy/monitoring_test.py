@@ -184,8 +184,8 @@ def test_every_series_of_every_alert_exists(record: Record) -> None:
 
     for rule in wait_for(evaluated, "the rules to be evaluated"):
         assert rule["health"] == "ok", rule
-        selectors = re.findall(r"baton_\w+{[^}]*}", rule["query"])
-        assert len(selectors) == rule["query"].count("baton_") > 0
+        selectors = re.findall(r"\w+{[^}]*}", rule["query"])
+        assert selectors and "baton_" not in re.sub(r"\w+{[^}]*}", "", rule["query"])
         for selector in selectors:
             # CPUs have only one transport.
             here = selector.replace('transport="nccl"', 'transport="grpc"')

@@ -3,6 +3,17 @@
 groups:
   - name: baton.service
     rules:
+      - alert: BatonRoleUnreachable
+        expr: |
+          max by (namespace, release, component) (up{component=~"router|prefill|decode"}) == 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "Prometheus reaches no {{ $labels.component }} pod of {{ $labels.release }}."
+          description: >-
+            Other alerts and autoscaling are blind to them. If the pods are ready, networkPolicy.metricsFrom must
+            admit Prometheus. If they restart, their last log names the cause, such as a bad certificate.
+
       - alert: BatonNoRouter
         expr: |
           count by (namespace, release) (baton_build_info{component=~"prefill|decode"})
@@ -17,14 +28,27 @@ groups:
 
       - alert: BatonNoDecodeNode
         expr: |
-          min by (namespace, release) (baton_nodes{component="router", role="decode", state="up"}) == 0
+          max by (namespace, release) (baton_nodes{component="router", role="decode", state="up"}) == 0
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "A router of {{ $labels.release }} has no decode node."
+          summary: "No router of {{ $labels.release }} has a decode node."
           description: >-
-            It can serve no request. `baton status` gives each node's state, with the reason. If the decode
+            No request can be served. `baton status` gives each node's state, with the reason. If the decode
             pods are ready, check DNS, the NetworkPolicy and the cluster certificate.
+
+      - alert: BatonRouterCutOff
+        # In an update to another model, new routers have no node until one has loaded.
+        expr: |
+          max by (namespace, release, pod) (baton_nodes{component="router", role="decode", state="up"}) == 0
+            and on (namespace, release) baton_nodes{component="router", role="decode", state="up"} > 0
+        for: 45m
+        labels: {severity: warning}
+        annotations:
+          summary: "The router {{ $labels.pod }} has no decode node, though others have."
+          description: >-
+            It is unready, and the others carry its share. Its /status gives the reason. Finish or roll back an
+            update that is stuck; otherwise check DNS and the network on its host.
 
       - alert: BatonRequestsFailing
         expr: |
