@@ -30,8 +30,13 @@ record_of() {
     die "no package of $1 has $2."
 }
 
-# Usage: texts_of RECORD. Conda leaves a package's licence texts in its cache of packages.
-texts_of() { echo "$(field "$1" extracted_package_dir)/info/licenses"; }
+# Usage: texts_of RECORD. ./dev keeps each package's licence texts in the environment. One that was
+# installed by an older ./dev has them only in conda's cache of packages.
+texts_of() {
+  local kept
+  kept=${1%/conda-meta/*}/licenses/$(basename "$1" .json)
+  if [[ -d $kept ]]; then echo "$kept"; else echo "$(field "$1" extracted_package_dir)/info/licenses"; fi
+}
 
 # Usage: add_licence ENVIRONMENT FILE
 declare -A licensed

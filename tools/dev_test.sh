@@ -38,14 +38,19 @@ expect() {
     info) echo "$work" ;;
   esac'
   mkdir "$work/cli"
-  script "$work/bin/conda" 'echo "$*" >>"$work/installs"; sleep 0.3; install -D "$work/bazel" "$6/bin/bazel-real"'
+  script "$work/bin/conda" 'echo "$*" >>"$work/installs"; sleep 0.3; install -D "$work/bazel" "$6/bin/bazel-real"
+    install -D "$work/record" "$6/conda-meta/lib-1-0.json"'
+  printf '{\n  "extracted_package_dir": "%s",\n  "name": "lib"\n}\n' "$work/pkgs/lib" >"$work/record"
+  install -D <(echo terms) "$work/pkgs/lib/info/licenses/COPYING"
 }
 dev env build >/dev/null &
 prefix=$(dev env build | tail -1)
 wait
 expect "two callers install once, from conda-forge alone" "$(grep -c . "$work/installs") $(<"$work/installs")" \
   "1 create*--override-channels --channel conda-forge build=1"
-expect "an interrupted install starts afresh" "$(ls "$prefix")" bin
+expect "an interrupted install starts afresh" "$(ls -m "$prefix")" "bin, conda-meta, licenses"
+rm -r "$work/pkgs"
+expect "licences outlive conda's cache" "$(<"$prefix/licenses/lib-1-0/COPYING")" terms
 
 expect "serve runs in the caller's folder" "$(dev serve ./model)" "*ran serve ./model in */caller,*"
 script "$work/bin/nvidia-smi" 'echo "570.86.10, 9.0"'

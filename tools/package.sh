@@ -49,7 +49,7 @@ install_at_prefix() {
   gather --with-nvidia "$stage/baton"
   rm -rf "$home"
   mv "$stage/baton" "$home"
-  ln -sfT ../lib/baton/bin/baton "$to/bin/baton"
+  ln -sfT --relative "$home/bin/baton" "$to/bin/baton"
   echo "$to/bin/baton: $(du --summarize --apparent-size --block-size=MB "$home" | cut -f1 | tr -d MB) MB"
 }
 

@@ -121,6 +121,13 @@ def test_licences_come_along(prefix: Path, name: str, words: str) -> None:
     assert any(words in path.read_text() for path in paths if path.is_file())
 
 
+def test_the_link_works_from_a_bin_that_is_itself_a_link(tmp_path: Path) -> None:
+    (tmp_path / "dotfiles/bin").mkdir(parents=True)
+    (tmp_path / "bin").symlink_to("dotfiles/bin")
+    assert package("install", tmp_path).returncode == 0
+    assert subprocess.check_output([tmp_path / "bin/baton", "--version"]).startswith(b"baton ")
+
+
 def test_a_folder_that_is_not_an_installation_is_left_alone(tmp_path: Path) -> None:
     (tmp_path / "lib/baton/mine").mkdir(parents=True)
     result = package("install", tmp_path)
