@@ -124,6 +124,7 @@ baton_library(
         "//decode_node:decode_server",
         "//kvtransfer:kv_rank",
         "//kvtransfer:transfer",
+        "//metrics:json_log",
         "//node:node_options",
         "//prefill_node:prefill_server",
         "//ranks:follower",

@@ -1,5 +1,7 @@
 #include "cli/roles.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <chrono>
 #include <iostream>
@@ -10,6 +12,7 @@
 #include "cli/stop_request.h"
 #include "decode_node/decode_server.h"
 #include "kvtransfer/kv_rank.h"
+#include "metrics/json_log.h"
 #include "prefill_node/prefill_server.h"
 #include "ranks/follower.h"
 
@@ -22,6 +25,16 @@ constexpr Duration kFarewell = std::chrono::seconds(1);
 // Even with a --drain-timeout of 0, peers should hear of a drain and not of a death.
 Duration ExitLimit(Duration drain_timeout) {
   return std::max<Duration>(drain_timeout, std::chrono::seconds(5));
+}
+
+// A container's log merges both streams, so this line has the log's format too.
+void AnnounceAllUp() {
+  constexpr char kNews[] = "Every node is up.";
+  if (JsonLog::Installed() != nullptr) {
+    JsonLog("router", STDOUT_FILENO).Write(absl::LogSeverity::kInfo, kNews);
+  } else {
+    std::cout << kNews << "\n" << std::flush;
+  }
 }
 
 template <typename Server>
@@ -90,7 +103,7 @@ absl::Status RunRouter(const RouterOptions& options) {
   StopRequest stop;
   while (!stop.Wait(std::chrono::milliseconds(20))) {
     if (!router->all_nodes_up()) continue;
-    std::cout << "Every node is up.\n" << std::flush;
+    AnnounceAllUp();
     break;
   }
   DrainOnRequest(*router, stop, options.drain_timeout);

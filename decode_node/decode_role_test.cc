@@ -210,6 +210,7 @@ TEST_F(DecodeRoleTest, ComputesWhatItLacksWhereverTheHandoffFails) {
       {"call_failed", "peer lost", ends(lost)},
       {"call_failed", "no token", ends(absl::OkStatus())},
       {"call_failed", "was refused", ends(absl::InvalidArgumentError("this quotes a schema"))},
+      {"call_failed", "numerics", ends(absl::FailedPreconditionError("other numerics"))},
       {"full", "no room", ends(absl::ResourceExhaustedError("no room"))},
       {"draining", "leaving", ends(absl::AbortedError("leaving"))},
       {"timeout", "in time", [&](Bench& b, const auto&) { b.role.OnTick(At(601)); }},

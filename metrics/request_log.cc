@@ -44,6 +44,9 @@ std::string_view LoggableMessage(const absl::Status& status) {
     case kUnavailable:
     case kAborted:
     case kDeadlineExceeded:
+    case kFailedPrecondition:
+    case kUnimplemented:
+    case kUnknown:
     case kInternal:
       return status.message();
     default:

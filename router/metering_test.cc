@@ -104,6 +104,7 @@ TEST_F(MeteringTest, AMigratedRequestCountsOnceAndNamesEachAttemptsNodes) {
 TEST_F(MeteringTest, UnfinishedChoicesCountWithWhatTheySent) {
   base_.n = 3;
   const RequestId id = Begin();
+  EXPECT_THAT(WaitingAndRunning(), Pair(3, 0));
   Pass(1s);
   Hear(id, 0, "ab");
   Hear(Attempt(attempts_.at(1)), 0, "c");

@@ -88,6 +88,7 @@ absl::Status RequestFlow::Admit(OpenRequest& request, PreparedRequest prepared, 
   metrics_.tokenize_seconds.Observe(request.tokenize_seconds);
   request.Begin(std::move(prepared));
   --unprepared_;
+  unfinished_ += request.unfinished;
   OpenChoices(request);
   return absl::OkStatus();
 }
@@ -291,6 +292,7 @@ bool RequestFlow::Finish(OpenChoice& choice, const wire::DecodeReply::Finish& fi
                          v1::GenerateResponse delta, Instant now) {
   OpenRequest& request = choice.request;
   request.Conclude(choice, finish, now, metrics_, delta);
+  --unfinished_;
   Send(choice, std::move(delta));
   EndAttempt(choice, RequestSummary::kFinished);
   const int index = choice.index;
@@ -308,6 +310,7 @@ void RequestFlow::Remove(OpenRequest& request, absl::Status status) {
     waiting_.erase(RankOf(choice));
   }
   if (!request.prepared) --unprepared_;
+  unfinished_ -= request.unfinished;
   metrics_.Outcome(status.code()).Increment();
   (absl::IsCancelled(status) ? metrics_.vllm.ended_by_abort : metrics_.vllm.ended_by_error)
       .Increment(request.unfinished);

@@ -47,9 +47,10 @@ class RequestFlow {
   bool closed() const { return closed_; }
   int size() const { return requests_.size(); }
   int waiting() const { return waiting_.size(); }  // Choices.
-  // The choices whose node has sent a token, and all else that is open.
+  // The choices whose node has sent a token, and all others, open or not. A request counts as one
+  // until it is prepared.
   int streaming() const { return streaming_; }
-  int not_streaming() const { return queued() + attempts_.size() - streaming_; }
+  int not_streaming() const { return unprepared_ + unfinished_ - streaming_; }
 
  private:
   // Lowest first: by priority, then resumed before new, then by arrival, then by index.
@@ -96,6 +97,7 @@ class RequestFlow {
   std::map<Rank, OpenChoice*> waiting_;        // The open choices that have no attempt.
   absl::flat_hash_map<StreamId, OpenChoice*> attempts_;
   int unprepared_ = 0;
+  int unfinished_ = 0;  // The sum over all requests.
   int streaming_ = 0;
   std::optional<Context> context_;  // As of when a decode node last took requests.
   StreamId next_stream_ = 1;

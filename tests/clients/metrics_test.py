@@ -189,6 +189,11 @@ def test_sums_over_two_routers_equal_the_clients_totals(fleet: Fleet) -> None:
     assert attempts == [("decode-0", "failure"), ("decode-1", "finished")]
 
 
+def test_a_routers_standard_output_is_json_too(fleet: Fleet) -> None:
+    with fleet.decoders[0].running(*node_flags("a")), fleet.decoders[1].running(*node_flags("b")):
+        wait_for(lambda: lines(fleet.routers[0].log, message="Every node is up."))
+
+
 def test_a_links_series_go_with_its_peer(fleet: Fleet) -> None:
     decoder = fleet.decoders[0]
     fleet.start_decoder(0)

@@ -77,7 +77,11 @@ class Role:
     def running(self, *flags: str) -> Iterator[subprocess.Popen[bytes]]:
         ports = [f"--port={self.port}", f"--grpc-port={self.grpc_port}"]
         command = [PROGRAM, self.role, *ports, "--log-format=json", *flags]
-        with self.log.open("a") as log, subprocess.Popen(command, stderr=log) as process:
+        # Both streams, as in a container's log.
+        with (
+            self.log.open("a") as log,
+            subprocess.Popen(command, stdout=log, stderr=log) as process,
+        ):
             try:
                 yield process
             finally:
