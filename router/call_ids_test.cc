@@ -21,11 +21,17 @@ TEST(CallIds, OnlyAValidTraceparentGivesATraceId) {
   const std::string parent = "-00000000000000a1";
   EXPECT_EQ(TraceIdOf("00-" + trace + parent + "-01"), trace);
   EXPECT_EQ(TraceIdOf("01-" + trace + parent + "-00-more-fields"), trace);
-  for (const std::string& header :
-       {std::string(), trace, "00-" + trace + parent, "ff-" + trace + parent + "-01",
-        "00-" + trace + parent + "-01-more", "00-" + trace + parent + "-1",
-        "00-" + trace + "0" + parent + "-01", "00-A" + trace.substr(1) + parent + "-01",
-        "00-" + std::string(32, '0') + parent + "-01", "00-" + trace + "-0000000000000000-01"}) {
+  const std::string invalid[] = {std::string(),
+                                 trace,
+                                 "00-" + trace + parent,
+                                 "ff-" + trace + parent + "-01",
+                                 "00-" + trace + parent + "-01-more",
+                                 "00-" + trace + parent + "-1",
+                                 "00-" + trace + "0" + parent + "-01",
+                                 "00-A" + trace.substr(1) + parent + "-01",
+                                 "00-" + std::string(32, '0') + parent + "-01",
+                                 "00-" + trace + "-0000000000000000-01"};
+  for (const std::string& header : invalid) {
     EXPECT_EQ(TraceIdOf(header), "") << header;
   }
 }

@@ -54,7 +54,7 @@ absl::StatusOr<std::string> FirstKey(const KeySource& source) {
 
 absl::StatusOr<std::shared_ptr<const ApiKeys>> ApiKeys::Load(const KeySource& source) {
   if (source.empty()) return nullptr;
-  const std::shared_ptr<ApiKeys> result(new ApiKeys);
+  std::shared_ptr<ApiKeys> result(new ApiKeys);
   result->Set(source.keys);
   if (source.file.empty()) return result;
   auto watch = FileWatch::Start({source.file}, [&self = *result, path = source.file](
