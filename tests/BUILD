@@ -47,10 +47,17 @@ baton_library(
     ],
 )
 
+baton_library(
+    name = "scoring",
+    testonly = True,
+    deps = ["//engine:runner"],
+)
+
 baton_test(
     name = "golden_test",
     size = "medium",
     deps = [
+        ":scoring",
         "//backend/cpu:cpu_backend",
         "//backend/cuda:cuda_backend",
         "//engine:model_runner",
@@ -66,6 +73,7 @@ baton_test(
     srcs = ["golden_test.cc"],
     args = ["--gtest_filter=*_cuda-*smollm2*"],
     deps = [
+        ":scoring",
         "//backend/cpu:cpu_backend",
         "//backend/cuda/emulator:emulated_backend",
         "//engine:model_runner",
@@ -309,6 +317,7 @@ baton_library(
     deps = [
         ":fp8_checkpoint",
         ":rank_rig",
+        ":scoring",
         ":wide_checkpoint",
         "//base:testing",
         "//engine:scheduler",

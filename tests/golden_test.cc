@@ -1,5 +1,4 @@
 // The model against float32 transformers, on both back ends.
-#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <iostream>
@@ -13,34 +12,12 @@
 #include "engine/model_runner.h"
 #include "tests/fixtures/fixtures.h"
 #include "tests/fixtures/real_model.h"
+#include "tests/scoring.h"
 
 namespace baton {
 namespace {
 
 constexpr int kChunkRows = 125;
-
-// The logprob of each token after the first, given those before it.
-absl::StatusOr<std::vector<float>> Score(ModelRunner& runner, const std::vector<TokenId>& tokens) {
-  std::vector<BlockId> blocks((tokens.size() - 1) / runner.options().block_size + 1);
-  std::iota(blocks.begin(), blocks.end(), 0);
-  const int positions = static_cast<int>(tokens.size()) - 1;
-  std::vector<float> logprobs;
-  for (int first = 0; first < positions; first += kChunkRows) {
-    const int rows = std::min(kChunkRows, positions - first);
-    Batch batch{.tokens = {&tokens[first], &tokens[first + rows]},
-                .chunks = {{0, rows, first, blocks}}};
-    for (int row = 0; row < rows; ++row) {
-      batch.samples.push_back({.row = row,
-                               .position = first + row + 1,
-                               .params = {.logprobs = true},
-                               .given_token = tokens[first + row + 1]});
-    }
-    runner.Launch(batch, nullptr);
-    ASSIGN_OR_RETURN(const std::vector<Sample> samples, runner.Wait());
-    for (const Sample& sample : samples) logprobs.push_back(sample.logprob);
-  }
-  return logprobs;
-}
 
 double Perplexity(const std::vector<float>& logprobs) {
   return std::exp(-std::reduce(logprobs.begin(), logprobs.end(), 0.0) / logprobs.size());
@@ -67,13 +44,10 @@ class GoldenTest : public testing::TestWithParam<std::tuple<std::string, std::st
     ASSIGN_OR_RETURN(auto backend, NewBackend());
     ASSIGN_OR_RETURN(const auto runner,
                      ModelRunner::Load(checkpoint, options, {std::move(backend), on_gpu()}));
-    ASSIGN_OR_RETURN(const std::vector<float> logprobs, Score(*runner, golden_.tokens));
+    const std::vector<float> logprobs = Score(*runner, golden_.tokens, {kChunkRows});
     if (logprobs.size() != golden_.logprobs.size())
       return absl::InternalError("logprobs are missing");
-    double error = 0;
-    for (size_t i = 0; i < logprobs.size(); ++i)
-      error += std::abs(logprobs[i] - golden_.logprobs[i]);
-    error /= logprobs.size();
+    const double error = MeanError(logprobs, golden_.logprobs);
     std::cout << name() << ", " << label << ": mean logprob error " << error << " over "
               << logprobs.size()
               << " positions (transformers in bfloat16: " << golden_.bf16_mean_error

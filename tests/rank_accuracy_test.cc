@@ -4,7 +4,6 @@
 #include <iostream>
 #include <map>
 #include <nlohmann/json.hpp>
-#include <numeric>
 
 #include "absl/strings/str_cat.h"
 #include "base/files/json_file.h"
@@ -15,6 +14,7 @@
 #include "tests/fp8_checkpoint.h"
 #include "tests/load_ranks.h"
 #include "tests/rank_rig.h"
+#include "tests/scoring.h"
 #include "tests/wide_checkpoint.h"
 
 namespace baton {
@@ -37,37 +37,6 @@ absl::StatusOr<std::unique_ptr<Runner>> Load(const std::string& model, const Ran
   options.num_kv_blocks = std::max(2 * kSequences, 2048 / layout.BlockSize(options.block_size));
   options.ranks = layout;
   return LoadRanks({.model = model}, options, speculation);
-}
-
-// The logprob of each token after the first, in steps of the given sizes. The last size repeats.
-std::vector<float> Score(Runner& runner, const Tokens& tokens, const std::vector<int>& steps) {
-  const int positions = static_cast<int>(tokens.size()) - 1;
-  std::vector<float> logprobs;
-  for (size_t step = 0; logprobs.size() < positions; ++step) {
-    const int first = static_cast<int>(logprobs.size());
-    const int rows = std::min(steps[std::min(step, steps.size() - 1)], positions - first);
-    std::vector<BlockId> blocks((first + rows - 1) / runner.options().block_size + 1);
-    std::iota(blocks.begin(), blocks.end(), 1);
-    Batch batch{.tokens = {&tokens[first], &tokens[first + rows]},
-                .chunks = {{0, rows, first, blocks}}};
-    for (int row = 0; row < rows; ++row) {
-      batch.samples.push_back({.row = row,
-                               .position = first + row + 1,
-                               .params = {.logprobs = true},
-                               .given_token = tokens[first + row + 1]});
-    }
-    runner.Launch(batch, nullptr);
-    const std::vector<Sample> samples = runner.Wait().value();
-    for (const Sample& sample : samples) logprobs.push_back(sample.logprob);
-  }
-  return logprobs;
-}
-
-double MeanError(const std::vector<float>& logprobs, const std::vector<float>& expected) {
-  const auto distance = [](double a, double b) { return std::abs(a - b); };
-  return std::transform_reduce(logprobs.begin(), logprobs.end(), expected.begin(), 0.0, std::plus(),
-                               distance) /
-         logprobs.size();
 }
 
 struct Generated {
